@@ -1,0 +1,23 @@
+"""Blocking code, kept off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# asyncio's own pool has a handful of threads, so a few slow tools would stall every other.
+_POOL = ThreadPoolExecutor(max_workers=1000, thread_name_prefix="any2a-tool")
+
+
+async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run a blocking function in a thread where `current_turn()` works.
+
+    Cancelling stops the wait, not the function.
+    """
+    call = partial(function, *args, **kwargs)
+    return await asyncio.get_running_loop().run_in_executor(_POOL, copy_context().run, call)
