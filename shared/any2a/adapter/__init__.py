@@ -14,6 +14,7 @@ from any2a.adapter.events import (
     Request,
 )
 from any2a.adapter.files import File
+from any2a.adapter.options import PerTurn, from_turn
 from any2a.adapter.relay import RemoteStep
 from any2a.adapter.threads import in_thread
 from any2a.adapter.turn import DENIED, Turn, current_turn
@@ -28,6 +29,7 @@ __all__ = [
     "Event",
     "File",
     "Paused",
+    "PerTurn",
     "Profile",
     "Progress",
     "Question",
@@ -38,6 +40,7 @@ __all__ = [
     "Tool",
     "Turn",
     "current_turn",
+    "from_turn",
     "in_thread",
     "needs_extra",
 ]
