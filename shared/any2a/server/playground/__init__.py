@@ -1,46 +1,49 @@
 """The page that a browser gets at an agent's address: an ordinary A2A client, in static files."""
 
+from base64 import b64encode
+from hashlib import sha256
 from importlib.resources import files
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-_MEDIA_TYPES = {
-    "html": "text/html",
-    "css": "text/css",
-    "js": "text/javascript",
-    "svg": "image/svg+xml",
-}
-
-_HEADERS = {
-    # Trusted Types make the browser refuse any attempt to treat a string as HTML.
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-        "img-src 'self' blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-cache",
-}
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 def playground_routes() -> list[Route]:
     """`GET /` and the files that it loads. They hold no secret, so they need no auth."""
-    names = sorted(file.name for file in files(__name__).joinpath("static").iterdir())
+    folder = files(__name__) / "static"
+    page = (folder / "index.html").read_text("utf-8")
+    headers = {
+        "Content-Security-Policy": _policy(page),
+        "X-Content-Type-Options": "nosniff",
+        "Referrer-Policy": "same-origin",
+        "Cache-Control": "no-cache",
+    }
+
+    def route(path: str, content: str, media_type: str) -> Route:
+        async def playground(request: Request) -> Response:
+            return Response(content, media_type=media_type, headers=headers)
+
+        return Route(path, playground, methods=["GET"], include_in_schema=False)
+
     return [
-        _static_route("/" if name == "index.html" else f"/playground/{name}", name)
-        for name in names
-        if name.rpartition(".")[2] in _MEDIA_TYPES
+        route("/", page, "text/html"),
+        *(
+            route(f"/playground/{file.name}", file.read_text("utf-8"), media_type)
+            for file in folder.iterdir()
+            if (media_type := _MEDIA_TYPES.get(file.name.rpartition(".")[2]))
+        ),
     ]
 
 
-def _static_route(path: str, name: str) -> Route:
-    content = files(__name__).joinpath("static").joinpath(name).read_bytes()
-    media_type = _MEDIA_TYPES[name.rpartition(".")[2]]
-
-    async def send_file(request: Request) -> Response:
-        return Response(content, media_type=media_type, headers=_HEADERS)
-
-    return Route(path, send_file, methods=["GET"], include_in_schema=False)
+def _policy(page: str) -> str:
+    inline_script = page.partition("<script>")[2].partition("</script>")[0]
+    digest = b64encode(sha256(inline_script.encode()).digest()).decode()
+    return (
+        f"default-src 'none'; script-src 'self' 'sha256-{digest}'; style-src 'self'; "
+        "connect-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; "
+        # Trusted Types make the browser refuse any attempt to treat a string as HTML.
+        "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    )
