@@ -1,0 +1,86 @@
+"""A remote A2A agent as a Pydantic AI tool."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_ai import (
+    ApprovalRequired,
+    ModelResponse,
+    RunContext,
+    Tool,
+    ToolDefinition,
+    ToolReturn,
+    ToolReturnPart,
+)
+
+from any2a import Directory, RemoteAgent, RemoteTool
+
+# Keys of metadata, which no model sees.
+LINK = "any2a_link"
+DECISION = "any2a_decision"
+
+
+def remote_tool(
+    agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
+) -> Tool[Any]:
+    """A tool that sends a message to an A2A agent, or to any agent of a directory.
+
+    Its name and description come from the agent's card, unless both are given. When the remote
+    agent asks for approval, so does this tool.
+    """
+    remote = RemoteTool(agent, name=name, description=description)
+    key = f"any2a:{remote.name}"
+
+    async def ask(ctx: RunContext[Any], message: str, agent: str | None = None) -> ToolReturn[str]:
+        given = ctx.tool_call_metadata or {}
+        link = given.get(LINK) or _waiting(ctx, key).get(ctx.tool_call_id)
+        if link and ctx.tool_call_approved:
+            step = await remote.decide(link, given.get(DECISION, True))
+        else:
+            links = [link for part in _results(ctx) if (link := _link(part, key))]
+            step = await remote.call(message, agent=agent, links=links)
+        if not step.approvals:
+            return ToolReturn(step.text, metadata={key: step.link})
+        _note_waiting(ctx, key, step.link)
+        approvals = [{"tool": a.tool, "arguments": dict(a.arguments)} for a in step.approvals]
+        raise ApprovalRequired({"text": step.text, "approvals": approvals, LINK: step.link})
+
+    async def pass_on_denials(ctx: RunContext[Any], definition: ToolDefinition) -> ToolDefinition:
+        """A denied tool is never called, so tell the remote agent before the model's next step."""
+        waiting = _waiting(ctx, key)
+        for part in ctx.messages[-1].parts if waiting else ():
+            if isinstance(part, ToolReturnPart) and part.outcome == "denied":
+                link = waiting.get(part.tool_call_id)
+                if link and not _link(part, key):
+                    part.metadata = {key: (await remote.decide(link, False)).link}
+        return definition
+
+    tool = Tool(ask, name=remote.name, description=remote.description, prepare=pass_on_denials)
+    tool.function_schema.json_schema = dict(remote.parameters)
+    return tool
+
+
+def _results(ctx: RunContext[Any]) -> Iterator[ToolReturnPart]:
+    for message in ctx.messages:
+        yield from (part for part in message.parts if isinstance(part, ToolReturnPart))
+
+
+def _link(result: ToolReturnPart, key: str) -> str | None:
+    return result.metadata.get(key) if isinstance(result.metadata, dict) else None
+
+
+def _last_response(ctx: RunContext[Any]) -> ModelResponse | None:
+    return next((m for m in reversed(ctx.messages) if isinstance(m, ModelResponse)), None)
+
+
+def _waiting(ctx: RunContext[Any], key: str) -> dict[str | None, str]:
+    """The links of the model's latest calls that paused, by call id."""
+    response = _last_response(ctx)
+    return dict(((response and response.metadata) or {}).get(key, {}))
+
+
+def _note_waiting(ctx: RunContext[Any], key: str, link: str) -> None:
+    """Keep the link in the history: a pause's metadata comes back only if the app returns it."""
+    if response := _last_response(ctx):
+        waiting = {**_waiting(ctx, key), ctx.tool_call_id: link}
+        response.metadata = {**(response.metadata or {}), key: waiting}

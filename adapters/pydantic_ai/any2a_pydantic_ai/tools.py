@@ -1,0 +1,48 @@
+"""What serving adds around an agent's tools: progress, threads and shutdown."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from pydantic_ai import AbstractToolset, CapabilityEvent, CombinedToolset, RunContext, ToolCallPart
+from pydantic_ai.capabilities import AbstractCapability
+
+T = TypeVar("T")
+
+
+@dataclass(kw_only=True)
+class ToolStarted(CapabilityEvent, namespace="any2a"):
+    tool: str
+
+
+class AnnounceTools(AbstractCapability[Any]):
+    """Emits `ToolStarted`. `FunctionToolCallEvent` would also report calls that only pause."""
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, args: dict[str, Any], **_: Any
+    ) -> dict[str, Any]:
+        await ctx.emit(ToolStarted(tool=call.tool_name))
+        return args
+
+
+class ToolThreads(Executor):
+    """AnyIO's threads, where sync tools expect to run, less the limit of 40 that callers share."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        work = to_thread.run_sync(partial(fn, *args, **kwargs), limiter=CapacityLimiter(1))
+        return asyncio.run_coroutine_threadsafe(work, asyncio.get_running_loop())
+
+
+async def close_mcp(toolsets: Sequence[AbstractToolset[Any]]) -> None:
+    """End stdio servers, which are kept alive between runs."""
+    # MCP support is optional, and an agent that uses it has imported it.
+    if mcp := sys.modules.get("pydantic_ai.mcp"):
+        leaves: list[AbstractToolset[Any]] = []
+        CombinedToolset(toolsets).apply(leaves.append)
+        servers = [leaf for leaf in leaves if isinstance(leaf, mcp.MCPToolset)]
+        await asyncio.gather(*(server.client.close() for server in servers))
