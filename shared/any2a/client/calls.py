@@ -1,0 +1,161 @@
+"""A call as a whole: its time limit, its fallbacks and each address's breaker."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from a2a.types import SendMessageRequest
+
+from any2a.adapter import Delta, Progress
+from any2a.client.cards import CARD_SECONDS, FetchedCard
+from any2a.client.cleaning import one_line
+from any2a.client.endpoint import Endpoint
+from any2a.client.errors import (
+    MAX_REASON_CHARS,
+    RemoteAgentError,
+    RemoteTimeoutError,
+    UnavailableError,
+)
+from any2a.client.exchange import Exchange
+from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State
+from any2a.client.resilience import retrying
+from any2a.client.transcript import STOPS, Transcript
+
+T = TypeVar("T")
+
+logger = logging.getLogger("any2a.client")
+
+_FALLBACK_SECONDS = 5.0
+"""The longest that an address is tried while another one is left."""
+
+_ENDINGS = {State.FAILED: "failed", State.REJECTED: "was rejected", State.CANCELED: "was canceled"}
+
+
+class Call:
+    """Runs on the background loop. The time limit counts from when this is made."""
+
+    def __init__(self, endpoints: Sequence[Endpoint], timeout: float | None) -> None:
+        self.transcript: Transcript | None = None
+        """What was heard of the latest task, however the call ended."""
+        self._endpoints = endpoints
+        self._timeout = timeout
+        self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+
+    async def card(self, *, retry: bool = True) -> FetchedCard:
+        async def fetch(endpoint: Endpoint, patience: float) -> FetchedCard:
+            retries = endpoint.retries if retry else 0
+            attempts = retrying(seconds=patience, retries=retries, safe=lambda error: True)
+            return await attempts(endpoint.cards.get, min(patience, CARD_SECONDS))
+
+        # A kept card says nothing of the agent's health, so the breaker must not hear of it.
+        return self._endpoints[0].cards.fresh() or await self._first_to_answer(
+            self._endpoints, fetch
+        )
+
+    async def send(
+        self,
+        request: SendMessageRequest,
+        after: Reply | None,
+        show: Callable[[Delta | Progress], None] = lambda event: None,
+    ) -> Reply:
+        resumed = after._task if after and request.message.task_id else None
+
+        async def send(endpoint: Endpoint, patience: float) -> Reply:
+            exchange = Exchange(endpoint, show, resumed)
+            self.transcript = exchange.transcript
+            return await exchange.send(request, patience)
+
+        is_held = after and (after.context_id or request.message.task_id)
+        endpoints = [self._holder(after)] if after and is_held else self._endpoints
+        return checked(await self._first_to_answer(endpoints, send))
+
+    async def rejoin(self, known: Reply) -> Reply:
+        """The task as it stands now, once it has stopped working. It may have ended badly."""
+        endpoint = self._holder(known)
+        exchange = Exchange(endpoint, lambda event: None)
+        with endpoint.breaker.guard():
+            async with self._time_limit(endpoint):
+                return await exchange.rejoin(known.task_id)
+
+    async def cancel(self, known: Reply) -> None:
+        """Past the breaker: a task that is left running costs more than one more try."""
+        endpoint = self._holder(known)
+
+        async def cancel() -> None:
+            channel = await endpoint.connect(CARD_SECONDS)
+            try:
+                await channel.cancel(known.task_id)
+            except UnavailableError:
+                raise
+            except RemoteAgentError:
+                if STOPS.get((await channel.get(known.task_id)).status.state) in (None, *WAITING):
+                    raise
+
+        async with self._time_limit(endpoint):
+            await retrying(seconds=self._left(), retries=endpoint.retries, safe=lambda _: True)(
+                cancel
+            )
+
+    def _holder(self, reply: Reply) -> Endpoint:
+        for endpoint in self._endpoints:
+            if reply._url in ("", endpoint.url):
+                return endpoint
+        raise ValueError(
+            f"This reply came from {reply._url}, not from {self._endpoints[0].url}. "
+            "A conversation stays with the agent that holds it."
+        )
+
+    async def _first_to_answer(
+        self, endpoints: Sequence[Endpoint], ask: Callable[[Endpoint, float], Awaitable[T]]
+    ) -> T:
+        failures: list[UnavailableError] = []
+        for place, endpoint in enumerate(endpoints):
+            others = len(endpoints) - place - 1
+            share = min(self._left() / (others + 1), _FALLBACK_SECONDS)
+            try:
+                with endpoint.breaker.guard():
+                    async with self._time_limit(endpoint):
+                        return await ask(endpoint, share if others else self._left())
+            except (UnavailableError, RemoteTimeoutError) as error:
+                # The agent may come back elsewhere, and asking for its card is a safe way to look.
+                endpoint.cards.forget()
+                if not (isinstance(error, UnavailableError) and error.unsent):
+                    raise
+                if len(endpoints) == 1:
+                    raise
+                failures.append(error)
+                if others:
+                    logger.warning("Trying a fallback. %s", error)
+        reasons = " ".join(map(str, failures))
+        raise UnavailableError(f"Neither the agent nor a fallback answered. {reasons}") from (
+            failures[-1]
+        )
+
+    def _left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @asynccontextmanager
+    async def _time_limit(self, endpoint: Endpoint) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(None if self._timeout is None else self._left()) as limit:
+                yield
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise RemoteTimeoutError(
+                f"{endpoint.url} did not answer within {self._timeout:g} s. "
+                "If it needs longer, raise the timeout."
+            ) from None
+
+
+def checked(reply: Reply) -> Reply:
+    if reply.state in ENDED_BADLY:
+        reason = one_line(reply.text, MAX_REASON_CHARS) or "It gave no reason."
+        raise RemoteAgentError(
+            f"The task at {reply._url} {_ENDINGS[reply.state]}: {reason}", reply=reply
+        )
+    return reply
