@@ -22,7 +22,7 @@ from any2a.client.errors import (
 )
 from any2a.client.exchange import Exchange
 from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State
-from any2a.client.resilience import retrying
+from any2a.client.resilience import Breaker, retrying
 from any2a.client.transcript import STOPS, Transcript
 
 T = TypeVar("T")
@@ -49,9 +49,9 @@ class Call:
         async def fetch(endpoint: Endpoint, patience: float) -> FetchedCard:
             retries = endpoint.retries if retry else 0
             attempts = retrying(seconds=patience, retries=retries, safe=lambda error: True)
-            return await attempts(endpoint.cards.get, min(patience, CARD_SECONDS))
+            async with self._guarded(endpoint, endpoint.card_breaker):
+                return await attempts(endpoint.cards.get, min(patience, CARD_SECONDS))
 
-        # A kept card says nothing of the agent's health, so the breaker must not hear of it.
         return self._endpoints[0].cards.fresh() or await self._first_to_answer(
             self._endpoints, fetch
         )
@@ -67,7 +67,8 @@ class Call:
         async def send(endpoint: Endpoint, patience: float) -> Reply:
             exchange = Exchange(endpoint, show, resumed)
             self.transcript = exchange.transcript
-            return await exchange.send(request, patience)
+            async with self._guarded(endpoint, endpoint.breaker):
+                return await exchange.send(request, patience)
 
         is_held = after and (after.context_id or request.message.task_id)
         endpoints = [self._holder(after)] if after and is_held else self._endpoints
@@ -77,9 +78,8 @@ class Call:
         """The task as it stands now, once it has stopped working. It may have ended badly."""
         endpoint = self._holder(known)
         exchange = Exchange(endpoint, lambda event: None)
-        with endpoint.breaker.guard():
-            async with self._time_limit(endpoint):
-                return await exchange.rejoin(known.task_id)
+        async with self._guarded(endpoint, endpoint.breaker):
+            return await exchange.rejoin(known.task_id)
 
     async def cancel(self, known: Reply) -> None:
         """Past the breaker: a task that is left running costs more than one more try."""
@@ -95,10 +95,9 @@ class Call:
                 if STOPS.get((await channel.get(known.task_id)).status.state) in (None, *WAITING):
                     raise
 
+        attempts = retrying(seconds=self._left(), retries=endpoint.retries, safe=lambda error: True)
         async with self._time_limit(endpoint):
-            await retrying(seconds=self._left(), retries=endpoint.retries, safe=lambda _: True)(
-                cancel
-            )
+            await attempts(cancel)
 
     def _holder(self, reply: Reply) -> Endpoint:
         for endpoint in self._endpoints:
@@ -112,31 +111,32 @@ class Call:
     async def _first_to_answer(
         self, endpoints: Sequence[Endpoint], ask: Callable[[Endpoint, float], Awaitable[T]]
     ) -> T:
-        failures: list[UnavailableError] = []
+        failures: list[RemoteAgentError] = []
         for place, endpoint in enumerate(endpoints):
             others = len(endpoints) - place - 1
             share = min(self._left() / (others + 1), _FALLBACK_SECONDS)
             try:
-                with endpoint.breaker.guard():
-                    async with self._time_limit(endpoint):
-                        return await ask(endpoint, share if others else self._left())
+                return await ask(endpoint, share if others else self._left())
             except (UnavailableError, RemoteTimeoutError) as error:
                 # The agent may come back elsewhere, and asking for its card is a safe way to look.
                 endpoint.cards.forget()
-                if not (isinstance(error, UnavailableError) and error.unsent):
-                    raise
-                if len(endpoints) == 1:
+                is_unsent = isinstance(error, UnavailableError) and error.unsent
+                if not is_unsent or len(endpoints) == 1:
                     raise
                 failures.append(error)
                 if others:
                     logger.warning("Trying a fallback. %s", error)
-        reasons = " ".join(map(str, failures))
-        raise UnavailableError(f"Neither the agent nor a fallback answered. {reasons}") from (
-            failures[-1]
-        )
+        message = " ".join(["Neither the agent nor a fallback answered.", *map(str, failures)])
+        raise UnavailableError(message) from failures[-1]
 
     def _left(self) -> float:
         return self._deadline - time.monotonic()
+
+    @asynccontextmanager
+    async def _guarded(self, endpoint: Endpoint, breaker: Breaker) -> AsyncIterator[None]:
+        with breaker.guard():
+            async with self._time_limit(endpoint):
+                yield
 
     @asynccontextmanager
     async def _time_limit(self, endpoint: Endpoint) -> AsyncIterator[None]:

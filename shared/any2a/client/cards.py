@@ -151,8 +151,8 @@ def callable_card(card: AgentCard, url: str, allowed_origins: Collection[str]) -
     if elsewhere:
         raise RemoteAgentError(
             f"The card of {url} points to another origin, {elsewhere[0]}. If you trust it with "
-            f"your messages and credentials, use RemoteAgent(..., allow_origins=[{elsewhere[0]!r}])."
-            " If not, the agent's owner must correct the address on the card."
+            f"your messages and credentials, pass allow_origins=[{elsewhere[0]!r}] to RemoteAgent. "
+            "If not, the agent's owner must correct the address on the card."
         )
     raise RemoteAgentError(
         f"The card of {url} offers neither JSON-RPC nor REST, and any2a calls over those only."

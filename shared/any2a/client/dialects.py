@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from a2a.types import Part, Task
+from a2a.types import Part, Task, TaskState
 
 from any2a.adapter import Approval, Question
 from any2a.wire.parts import data_part, read_struct, read_value, text_part
@@ -46,10 +46,10 @@ def adk_calls(parts: Iterable[Part], *, waiting: bool) -> Iterator[tuple[str, st
 def stated_requests(task: Task) -> list[Approval | Question]:
     """What a waiting task asks for as data. Empty if it asks in words alone."""
     waiting = adk_calls(task.status.message.parts, waiting=True)
-    return _own_requests(task) or [_adk_request(*call) for call in waiting]
+    return own_requests(task) or [_adk_request(*call) for call in waiting]
 
 
-def _own_requests(task: Task) -> list[Approval | Question]:
+def own_requests(task: Task) -> list[Approval | Question]:
     for part in task.status.message.parts:
         match read_value(part.data):
             case {"requests": list(listed)}:
@@ -71,12 +71,12 @@ def _adk_request(id: str, name: str, arguments: dict[str, Any]) -> Approval | Qu
 
 
 def speaks_adk(task: Task | None) -> bool:
-    return task is not None and not _own_requests(task) and bool(stated_requests(task))
+    return task is not None and not own_requests(task) and bool(stated_requests(task))
 
 
 def answer_parts(task: Task | None, answers: Mapping[str, Any]) -> list[Part]:
     """The answers in the form that the task asked in. An any2a server checks them itself."""
-    if task is None or _own_requests(task):
+    if task is None or own_requests(task):
         return [answers_part(answers)]
     names = {id: name for id, name, _ in adk_calls(task.status.message.parts, waiting=True)}
     expected = list(names) or [task.id]
@@ -95,6 +95,8 @@ def answer_parts(task: Task | None, answers: Mapping[str, Any]) -> list[Part]:
 
 def adk_answers(task: Task, text: str) -> dict[str, Any] | None:
     """ADK takes no words for an answer, so read them here. `None` if they are no answer."""
+    if task.status.state != TaskState.TASK_STATE_INPUT_REQUIRED:
+        return None
     requests = stated_requests(task)
     if all(isinstance(request, Question) for request in requests):
         return {request.id: text for request in requests}

@@ -40,6 +40,8 @@ class Endpoint:
         self.retries = retries
         self.cards = CardCache(url, connections, is_signed)
         self.breaker = Breaker(url)
+        # Its own, as an agent can serve its card well and fail every call.
+        self.card_breaker = Breaker(url)
         self.cancellations: set[asyncio.Task[None]] = set()
         self._connections = connections
         self._allowed_origins = allowed_origins

@@ -111,8 +111,10 @@ def _from_status(url: str, response: httpx.Response) -> RemoteAgentError:
 
 
 def _explanation(response: httpx.Response) -> str:
-    text = response.text if "text/plain" in response.headers.get("content-type", "") else ""
-    with suppress(ValueError, RecursionError):
+    text = ""
+    with suppress(ValueError, RecursionError, httpx.ResponseNotRead):
+        if "text/plain" in response.headers.get("content-type", ""):
+            text = response.text
         match json.loads(response.content):
             case {"error": {"message": str(said)} | str(said)} | {"message": str(said)}:
                 text = said

@@ -218,7 +218,8 @@ async def _route(agent: RemoteAgent, conversations: Conversations, message: str)
         if len(questions) > 1:
             raise RemoteAgentError(
                 "Nothing was sent, as the agent has several questions open. Call again, and begin "
-                f"the message with the label of the one that it answers:{''.join(questions.values())}"
+                "the message with the label of the one that it answers:"
+                + "".join(questions.values())
             )
         for key in questions:
             if not conversations.is_busy(key):

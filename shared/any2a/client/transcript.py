@@ -38,6 +38,7 @@ class Transcript:
         self._status = TaskStatus()
         self._last_words: Message | None = None
         self._artifacts = {each.artifact_id: list(each.parts) for each in _artifacts(resumed)}
+        self._shown: set[str] = set()
         self._writing: str | None = None
 
     @property
@@ -83,14 +84,21 @@ class Transcript:
             return _fill(reply, self._results(), otherwise=[said, _read(last_words, "\n")])
         if state in ENDED_BADLY:
             return replace(reply, text=said.text)
-        artifacts = [Artifact(artifact_id=id, parts=parts) for id, parts in self._artifacts.items()]
-        task = Task(id=self.task_id, status=self._status, artifacts=artifacts)
+        return self._pause(reply, said)
+
+    def _pause(self, reply: Reply, said: Content) -> Reply:
+        task = Task(id=self.task_id, status=self._status)
+        # An any2a server starts its artifact anew after a pause. Others add to theirs.
+        if not dialects.own_requests(task):
+            for id, parts in self._artifacts.items():
+                task.artifacts.add(artifact_id=id, parts=parts)
         reply = replace(reply, _task=task)
-        if state is State.AUTH_REQUIRED:
+        if reply.state is State.AUTH_REQUIRED:
             return _fill(reply, [said])
         if requests := dialects.stated_requests(task):
-            text = describe(requests) if dialects.speaks_adk(task) else said.text
-            return replace(reply, text=text or describe(requests), requests=tuple(requests))
+            text = said.text if said.text and not dialects.speaks_adk(task) else describe(requests)
+            files = tuple(file for result in self._results() for file in result.files)
+            return replace(reply, text=text, files=files, requests=tuple(requests))
         # An agent that asks in words alone may be asking about a draft that it has sent.
         question = Question(said.text or "The agent needs more input.", id=self.task_id)
         reply = _fill(reply, [*self._results(), replace(said, text=question.text)])
@@ -124,13 +132,17 @@ class Transcript:
         new_text = _text(artifact.parts)
         self._show_tools(part for part in artifact.parts if _is_new_traffic(part, parts))
         if not append:
-            shown = _text(parts)
-            new_text = new_text.removeprefix(shown) if new_text.startswith(shown) else ""
+            old_text = _text(parts)
+            if new_text.startswith(old_text):
+                new_text = new_text.removeprefix(old_text)
+            elif id in self._shown:
+                new_text = ""  # What was shown cannot be taken back. The reply has the final text.
             parts.clear()
         parts.extend(artifact.parts)
         if new_text and self.state not in (*WAITING, *ENDED_BADLY):
             gap = "" if self._writing in (None, id) else _BETWEEN_ARTIFACTS
             self._writing = id
+            self._shown.add(id)
             self._show(Delta(gap + new_text))
 
     def _results(self) -> list[Content]:
