@@ -10,6 +10,7 @@ import httpx
 from a2a.client.errors import A2AClientError
 from a2a.utils.errors import A2AError, InternalError, TaskNotFoundError
 from google.protobuf.json_format import ParseError
+from google.protobuf.message import DecodeError
 
 from any2a.client.cleaning import one_line
 from any2a.client.reply import Reply, State
@@ -17,8 +18,17 @@ from any2a.client.reply import Reply, State
 MAX_REASON_CHARS = 2000
 
 _NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
-# What a2a-sdk's parsers raise on a body of the wrong shape.
-_UNREADABLE = (ParseError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
+# What httpx, protobuf and a2a-sdk raise on a response of the wrong shape.
+_UNREADABLE = (
+    ParseError,
+    DecodeError,
+    httpx.InvalidURL,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    RecursionError,
+)
 
 
 class RemoteAgentError(Exception):

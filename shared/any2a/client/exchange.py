@@ -12,7 +12,7 @@ from any2a.adapter import Delta, Progress
 from any2a.client import background
 from any2a.client.cards import CARD_SECONDS
 from any2a.client.endpoint import Channel, Endpoint
-from any2a.client.errors import RemoteAgentError, UnavailableError
+from any2a.client.errors import RemoteAgentError, UnavailableError, translated
 from any2a.client.reply import WAITING, Reply
 from any2a.client.resilience import retrying
 from any2a.client.transcript import STOPS, Transcript
@@ -60,7 +60,9 @@ class Exchange:
         # A task of its own, so that it can go on listening for the id that a cancel needs.
         listening = asyncio.create_task(work)
         try:
-            await asyncio.shield(listening)
+            with translated(self._endpoint.url):
+                await asyncio.shield(listening)
+                return self.transcript.reply()
         except BaseException:
             self._abandoned = True
             cancelling = background.chore(self._cancel(listening))
@@ -69,7 +71,6 @@ class Exchange:
             if self._task_id:
                 await asyncio.wait([cancelling], timeout=_CANCEL_WAIT_SECONDS)
             raise
-        return self.transcript.reply()
 
     async def _cancel(self, listening: asyncio.Task[None]) -> None:
         if self._may_be_working and not listening.done():
@@ -188,8 +189,10 @@ class Exchange:
                     self._hear(event)
                     if self.transcript.state:
                         break
-        except (TimeoutError, RemoteAgentError) as error:
-            return isinstance(error, TimeoutError) or getattr(error, "transient", False)
+        except RemoteAgentError as error:
+            return isinstance(error, UnavailableError) and error.transient
+        except TimeoutError:
+            pass  # A subscription can miss the end, so look at the task again.
         return True
 
     async def _fetch(self, channel: Channel) -> Task:

@@ -1,12 +1,14 @@
 """What a caller gives, as the request to send."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 from uuid import uuid4
 
 from a2a.types import Message, Part, Role, SendMessageRequest
+from google.protobuf.message import DecodeError
 
 from any2a.adapter import File
 from any2a.adapter.turn import running_workspace
@@ -21,6 +23,15 @@ MAX_HOPS = 10
 Attachment: TypeAlias = File | str | os.PathLike[str]
 
 
+@contextmanager
+def _explaining_depth() -> Iterator[None]:
+    try:
+        yield
+    except DecodeError as error:
+        raise ValueError("The data is nested too deeply for A2A. Send it as a file.") from error
+
+
+@_explaining_depth()
 def compose(
     text: str = "",
     *,

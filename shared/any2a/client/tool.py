@@ -238,7 +238,7 @@ async def _say(call: Call, link: Link, message: str) -> Reply:
             else:
                 after = now
     match after.requests:
-        case [Question(schema=schema, id=id)] if schema and schema.get("type") != "string":
+        case [Question(schema=dict(schema), id=id)] if schema.get("type") != "string":
             with suppress(json.JSONDecodeError):
                 answers = {id: json.loads(message)}
                 return await call.send(compose(after=after, answers=answers), after)
@@ -277,10 +277,10 @@ async def _step(
         approvals=approvals_of(reply),
     )
     conversations[key] = link
-    if link.approvals:
-        return RemoteStep(for_terminal(describe(link.approvals)), link.encode(), link.approvals)
     if workspace := running_workspace():
+        workspace.files.extend(reply.files)
         if reply.state is State.AUTH_REQUIRED:
             raise AuthRequired(one_line(reply.text, MAX_REASON_CHARS) or "Sign-in is needed.")
-        workspace.files.extend(reply.files)
+    if link.approvals:
+        return RemoteStep(for_terminal(describe(link.approvals)), link.encode(), link.approvals)
     return RemoteStep(wording.describe_reply(reply), link.encode())
