@@ -1,0 +1,1 @@
+"""Serving an adapter over A2A."""

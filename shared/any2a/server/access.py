@@ -1,0 +1,110 @@
+"""Who a call comes from, and whether it may come in. The same for every binding."""
+
+import math
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from any2a.auth import Tokens
+from any2a.auth.oauth import check_callers_differ
+from any2a.auth.scheme import CannotVerify, MissingScopes, Scheme
+from any2a.server.errors import Refusal
+
+_TOKEN_VARIABLE = "A2A_TOKEN"
+_MOST_BUCKETS = 100_000
+
+
+@dataclass(kw_only=True)
+class Call:
+    """One request, as the gate and the handler both see it."""
+
+    headers: Mapping[str, str]
+    client: str
+    """The address that it came from."""
+    address: str
+    """The agent's base URL, as this caller knows it."""
+    caller: str | None = None
+    admitted: bool = False
+    refusal: Refusal | None = None
+    """Left here by the handler, as a2a-sdk's routes carry only A2A's own errors."""
+
+
+class Access:
+    def __init__(self, auth: Scheme | Sequence[Scheme] | None, per_minute: int | None) -> None:
+        self.schemes = _schemes(auth)
+        self._rate = _Rate(per_minute) if per_minute else None
+
+    async def admit(self, call: Call, host_identity: str | None = None) -> None:
+        """Set `call.caller`, or raise a `Refusal`.
+
+        The host app's identity names the caller, but never stands in for this agent's own auth.
+        """
+        try:
+            signed_in = await self._sign_in(call.headers) if self.schemes else None
+        except Refusal:
+            if self._rate:
+                self._rate.take(("address", call.client))
+            raise
+        call.caller = host_identity or signed_in
+        if self._rate:
+            self._rate.take(("caller", call.caller) if call.caller else ("address", call.client))
+        call.admitted = True
+
+    async def _sign_in(self, headers: Mapping[str, str]) -> str:
+        refusal = None
+        for scheme in self.schemes:
+            try:
+                if caller := await scheme._identify(headers):
+                    return caller
+            except MissingScopes as error:
+                scopes = " ".join(error.required)
+                challenge = f'Bearer realm="a2a", error="insufficient_scope", scope="{scopes}"'
+                message = f"The token needs these scopes: {scopes}."
+                refusal = Refusal(403, message, {"WWW-Authenticate": challenge})
+            except CannotVerify:
+                refusal = Refusal.for_now("The token's issuer cannot be reached.")
+        challenges = dict.fromkeys(scheme._challenge(headers) for scheme in self.schemes)
+        raise refusal or Refusal(
+            401,
+            "Credentials are missing, wrong or expired. The agent's card says which to send.",
+            {"WWW-Authenticate": ", ".join(challenges)},
+        )
+
+
+def _schemes(auth: Scheme | Sequence[Scheme] | None) -> list[Scheme]:
+    if auth is None:
+        token = os.environ.get(_TOKEN_VARIABLE)
+        if token is not None and not token.strip():
+            raise ValueError(f"{_TOKEN_VARIABLE} is set but empty. Give it a secret, or unset it.")
+        return [Tokens({token.strip(): _TOKEN_VARIABLE})] if token else []
+    schemes = list(auth) if isinstance(auth, list | tuple) else [auth]
+    valid = [scheme for scheme in schemes if isinstance(scheme, Scheme)]
+    if not valid or valid != schemes:
+        raise TypeError("auth= takes Tokens, ApiKeys or Jwt from any2a.auth, or a list of them.")
+    check_callers_differ(valid)
+    return valid
+
+
+class _Rate:
+    """A bucket for each caller that holds a minute's requests, and refills evenly."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._buckets: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()
+
+    def take(self, who: tuple[str, str]) -> None:
+        size, now = self._per_minute, time.monotonic()
+        left, since = self._buckets.pop(who, (size, now))
+        left = min(size, left + (now - since) * size / 60)
+        self._buckets[who] = (left - 1 if left >= 1 else left, now)
+        if len(self._buckets) > _MOST_BUCKETS:
+            self._buckets.popitem(last=False)
+        if left < 1:
+            wait = math.ceil((1 - left) * 60 / size)
+            raise Refusal(
+                429,
+                f"More than {size} requests a minute (Limits.requests_per_minute). Wait {wait} s.",
+                {"Retry-After": str(wait)},
+            )

@@ -1,0 +1,61 @@
+"""Reading a request's body, and refusing one that would be costly to parse."""
+
+import re
+
+from starlette.requests import Request
+
+from any2a._limits import Limits
+from any2a.server.errors import Refusal
+from any2a.server.intake import MOST_PARTS, too_deep, too_many_values
+
+# What a request may have around its data. The exact limits are checked once it is parsed.
+_ENVELOPE_VALUES = 10 * MOST_PARTS
+_ENVELOPE_DEPTH = 6
+
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
+
+
+async def read_body(request: Request, limits: Limits) -> bytes:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limits.body_bytes:
+        raise _too_large(limits)
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > limits.body_bytes:
+            raise _too_large(limits)
+        chunks.append(chunk)
+    body = b"".join(chunks)
+    _check_shape(body, limits)
+    return body
+
+
+def _too_large(limits: Limits) -> Refusal:
+    return Refusal(
+        413,
+        f"The request is over {limits.body_bytes:,} bytes (Limits.body_bytes). "
+        "Send a large file as a URL.",
+    )
+
+
+def _check_shape(body: bytes, limits: Limits) -> None:
+    """Count values without building them, and stop at the limit."""
+    if b"\0" in body:
+        raise Refusal(400, "The request is not JSON in UTF-8.")
+    most, deepest = limits.data_values + _ENVELOPE_VALUES, limits.data_depth + _ENVELOPE_DEPTH
+    if len(body) < most and body.count(b"[") + body.count(b"{") <= deepest:
+        return
+    values = depth = 0
+    for tokens, token in enumerate(_TOKEN.finditer(body)):
+        first = body[token.start()]
+        if first in b"[{":
+            depth += 1
+            if depth > deepest:
+                raise Refusal(413, too_deep(limits.data_depth))
+        elif first in b"]}":
+            depth -= 1
+        elif first in b",":
+            values += 1
+        # In valid JSON no value takes more than four tokens.
+        if values > most or tokens > 4 * most:
+            raise Refusal(413, too_many_values(limits.data_values))

@@ -1,0 +1,87 @@
+"""The same turns, behind a request handler that somebody else built."""
+
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.types import Message, Part, Role, SendMessageRequest, Task, TaskState
+from a2a.utils.errors import A2AError, ContentTypeNotSupportedError, InvalidParamsError
+
+from any2a.server.errors import Refusal, log, new_reference
+from any2a.server.intake import take_in
+from any2a.server.service import Service
+from any2a.server.tasks import WAITING, copy_of, set_status, status_update
+from any2a.wire.parts import text_part
+
+_STILL_WAITING = (InvalidParamsError, ContentTypeNotSupportedError, Refusal)
+
+
+class Executor(AgentExecutor):
+    """An a2a-sdk `AgentExecutor`. Call `aclose` at shutdown if the agent holds resources."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        known = context.current_task
+        resumes = known is not None and known.status.state in WAITING
+        request = SendMessageRequest(
+            message=context.message, configuration=context.configuration, metadata=context.metadata
+        )
+        if not resumes:
+            request.message.task_id = ""
+        service = self._service
+        try:
+            await service.start()
+            incoming = take_in(request, _caller(context), service.profile, service.limits)
+            # The handler has made a task for this message, so a repeat cannot be folded.
+            record, live = await service.engine.submit(
+                incoming, task_id=context.task_id, deduplicate=False
+            )
+        except Exception as error:
+            task = _turned_away(context, error, resumes=resumes)
+            await event_queue.enqueue_event(status_update(task) if known else task)
+            return
+        await event_queue.enqueue_event(
+            status_update(record.task) if known else copy_of(record.task)
+        )
+        if live:
+            async for update in live.updates():
+                await event_queue.enqueue_event(update)
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        await self._service.start()
+        try:
+            task = await self._service.engine.cancel(context.task_id or "", _caller(context))
+        except A2AError:
+            # Only the handler's store knows this task, so there is no work to stop.
+            task = Task(id=context.task_id, context_id=context.context_id)
+            set_status(task, TaskState.TASK_STATE_CANCELED)
+        await event_queue.enqueue_event(status_update(task))
+
+    async def aclose(self) -> None:
+        await self._service.stop()
+
+
+def _caller(context: RequestContext) -> str | None:
+    user = context.call_context.user
+    return user.user_name if user.is_authenticated else None
+
+
+def _turned_away(context: RequestContext, error: Exception, *, resumes: bool) -> Task:
+    """Raising would fail the task, even one that should go on waiting, and show the error."""
+    task = Task(id=context.task_id, context_id=context.context_id)
+    if not isinstance(error, A2AError | Refusal):
+        reference = new_reference()
+        log.error("A request failed, reference %s", reference, exc_info=error)
+        set_status(task, TaskState.TASK_STATE_FAILED, f"The agent failed. Reference: {reference}.")
+    elif resumes and context.current_task and isinstance(error, _STILL_WAITING):
+        asked = context.current_task.status
+        set_status(task, asked.state, [text_part(f"{error}\n"), *_requests(context.current_task)])
+    else:
+        set_status(task, TaskState.TASK_STATE_REJECTED, str(error))
+    return task
+
+
+def _requests(task: Task) -> list[Part]:
+    said = [*task.history, task.status.message]
+    last = next((m for m in reversed(said) if m.role == Role.ROLE_AGENT), Message())
+    return [part for part in last.parts if part.HasField("data")]

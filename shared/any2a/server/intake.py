@@ -1,0 +1,159 @@
+"""Checking a caller's message, and writing it out for an agent."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from a2a.types import Message, Part, Role, SendMessageRequest
+from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+from google.protobuf.struct_pb2 import Value
+
+from any2a._limits import Limits
+from any2a.adapter import File, Profile
+from any2a.adapter.files import is_text, matches, read_text
+from any2a.store import Webhook
+from any2a.wire import HOPS_KEY
+from any2a.wire.parts import Content, read_parts, read_struct, text_part
+
+LONGEST_ID = 256
+MOST_PARTS = 1000
+_LARGEST_FILE_IN_HISTORY = 64 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incoming:
+    """A message that has passed every check that needs no store."""
+
+    message: Message
+    caller: str | None
+    content: Content
+    prompt: str
+    media: Sequence[File]
+    metadata: dict[str, Any]
+    hops: int
+    accepts: Sequence[str]
+    webhook: Webhook | None = None
+
+    def for_history(self, task_id: str, context_id: str) -> Message:
+        """Large files are named, not kept: every reply would carry them back to their sender."""
+        message = self.message
+        return Message(
+            message_id=message.message_id,
+            task_id=task_id,
+            context_id=context_id,
+            role=message.role,
+            parts=[_stand_in(part) for part in message.parts],
+            metadata=message.metadata if message.HasField("metadata") else None,
+            extensions=message.extensions,
+            reference_task_ids=message.reference_task_ids,
+        )
+
+
+def _stand_in(part: Part) -> Part:
+    if (size := len(part.raw)) <= _LARGEST_FILE_IN_HISTORY:
+        return part
+    return text_part(f"[file {part.filename!r}, {part.media_type}, {size} bytes]")
+
+
+def take_in(
+    request: SendMessageRequest, caller: str | None, profile: Profile, limits: Limits
+) -> Incoming:
+    message = request.message
+    _check_envelope(message)
+    structs = [request.metadata, message.metadata, *(part.metadata for part in message.parts)]
+    values = [part.data for part in message.parts if part.HasField("data")]
+    values += [Value(struct_value=struct) for struct in structs if struct.fields]
+    if problem := find_excess(values, most=limits.data_values, deepest=limits.data_depth):
+        raise InvalidParamsError(problem)
+
+    content = read_parts(message.parts)
+    prompt, media = _write_out(content, profile)
+    metadata = read_struct(message.metadata) | read_struct(request.metadata)
+    hops = metadata.pop(HOPS_KEY, 0)
+    return Incoming(
+        message=message,
+        caller=caller,
+        content=content,
+        prompt=prompt,
+        media=media,
+        metadata=metadata,
+        hops=max(hops, 0) if isinstance(hops, int) else 0,
+        accepts=_accepted_types(request),
+    )
+
+
+def _accepted_types(request: SendMessageRequest) -> list[str]:
+    # Older clients write "text" for "text/*".
+    modes = request.configuration.accepted_output_modes
+    return [mode if "/" in mode else f"{mode}/*" for mode in modes] or ["*/*"]
+
+
+def _check_envelope(message: Message) -> None:
+    if not message.message_id:
+        raise InvalidParamsError("message.messageId is required. Use a new UUID for each message.")
+    if message.role != Role.ROLE_USER:
+        raise InvalidParamsError("message.role must be ROLE_USER.")
+    if not 1 <= len(message.parts) <= MOST_PARTS:
+        raise InvalidParamsError(f"message.parts must hold from 1 to {MOST_PARTS} parts.")
+    if not all(part.WhichOneof("content") for part in message.parts):
+        raise InvalidParamsError("Each part needs one of text, raw, url or data.")
+    if max(len(message.message_id), len(message.context_id)) > LONGEST_ID:
+        raise InvalidParamsError(f"An id can have at most {LONGEST_ID} characters.")
+
+
+def too_many_values(most: int) -> str:
+    return f"The data has more than {most:,} values (Limits.data_values). Send it as a file."
+
+
+def too_deep(deepest: int) -> str:
+    return f"The data is nested more than {deepest} deep (Limits.data_depth). Send it as a file."
+
+
+def find_excess(values: Iterable[Value], *, most: float, deepest: int) -> str | None:
+    """What is wrong with the size of these values, found without walking more than `most`."""
+    level, count, depth = list(values), 0, 0
+    while level:
+        depth += 1
+        below: list[Value] = []
+        for value in level:
+            kind = value.WhichOneof("kind")
+            if kind == "number_value" and not math.isfinite(value.number_value):
+                return "The data has a number that is not finite. Send it as text."
+            if kind not in ("struct_value", "list_value"):
+                continue
+            if depth > deepest:
+                return too_deep(deepest)
+            count += len(value.struct_value.fields) + len(value.list_value.values)
+            if count > most:
+                return too_many_values(int(most))
+            below += value.struct_value.fields.values()
+            below += value.list_value.values
+        level = below
+    return None
+
+
+def _write_out(content: Content, profile: Profile) -> tuple[str, list[File]]:
+    sections = [content.text, *(json.dumps(data, ensure_ascii=False) for data in content.data)]
+    media = []
+    for file in content.files:
+        takes = profile.media_types if file.url is None else profile.url_types
+        taken = matches(file.media_type, takes)
+        if file.url is None and is_text(file):
+            try:
+                sections.append(f"File {file.name!r}:\n{read_text(file)}")
+                continue
+            except ValueError as error:
+                if not taken:
+                    raise ContentTypeNotSupportedError(str(error)) from error
+        if taken:
+            media.append(file)
+        elif file.url is not None:
+            sections.append(f"File {file.name!r} is at {file.url}")
+        else:
+            kinds = ", ".join(["text", "data", "text files", *profile.media_types])
+            raise ContentTypeNotSupportedError(
+                f"This agent cannot take {file.name!r} ({file.media_type!r}). It takes: {kinds}."
+            )
+    return "\n\n".join(filter(None, sections)), media

@@ -1,0 +1,34 @@
+"""Tasks and conversations, in memory or in a SQL database."""
+
+from any2a._limits import Limits
+from any2a.adapter import needs_extra
+from any2a.store.base import Mark, Query, Store, StoreError, Transaction
+from any2a.store.memory import MemoryStore
+from any2a.store.records import Conversation, TaskRecord, Webhook
+
+__all__ = [
+    "Conversation",
+    "Mark",
+    "Query",
+    "Store",
+    "StoreError",
+    "TaskRecord",
+    "Transaction",
+    "Webhook",
+    "store_at",
+]
+
+
+def store_at(url: str | None, limits: Limits) -> Store:
+    if url is None:
+        return MemoryStore(limits)
+    dialect = str(url).partition("://")[0].partition("+")[0]
+    if dialect not in ("sqlite", "postgres", "postgresql") or "://" not in url:
+        # The value is not repeated: it may hold a password.
+        raise ValueError(
+            "store= takes a URL such as 'sqlite:///agents.db' or 'postgresql://user@host/db'."
+        )
+    with needs_extra("sqlite" if dialect == "sqlite" else "postgres"):
+        from any2a.store.sql import SqlStore
+
+        return SqlStore(url, limits)

@@ -1,0 +1,114 @@
+"""What every store does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from any2a.store.records import Conversation, TaskRecord, TaskRow
+
+T = TypeVar("T")
+
+
+class StoreError(Exception):
+    """The database cannot be used now. The text is for its owner, not for callers."""
+
+
+class Mark(NamedTuple):
+    """Enough of a task to tell that it has changed."""
+
+    revision: int
+    state: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """Selects one owner's tasks. They come newest first, by `(updated, id)`."""
+
+    owner: str
+    conversation: str | None = None
+    state: int | None = None
+    since: int | None = None
+    before: tuple[int, str] | None = None
+    size: int
+
+
+class Transaction(ABC):
+    """Sole access to one conversation and its tasks. Writes count only if the edit returns."""
+
+    def __init__(self, key: str, conversation: Conversation) -> None:
+        self.key = key
+        self.conversation = conversation
+        self.written: dict[str, TaskRecord] = {}
+        self.added: set[str] = set()
+        self.news: set[str] = set()
+        """The written tasks whose webhooks should hear of it."""
+        self.new_messages: dict[str, str] = {}
+        """Message keys to remember, each with the task that it went to."""
+        self.new_state: bytes | None = None
+
+    def task(self, task_id: str) -> TaskRecord | None:
+        if task_id in self.written:
+            return self.written[task_id]
+        row = self.read_task(task_id)
+        return TaskRecord.from_row(row) if row else None
+
+    def put(self, record: TaskRecord, *, news: bool = False) -> None:
+        if news:
+            self.news.add(record.task.id)
+        if record.revision == 0:
+            self.added.add(record.task.id)
+        record.revision += 1
+        self.written[record.task.id] = record
+
+    @abstractmethod
+    def read_task(self, task_id: str) -> TaskRow | None: ...
+
+    @abstractmethod
+    def read_message(self, message_key: str) -> str | None:
+        """The id of the task that this message went to, if it came before."""
+
+    @abstractmethod
+    def read_state(self) -> bytes | None: ...
+
+
+class Store(ABC):
+    """One agent's records."""
+
+    shared: bool
+    """Whether other processes may change them."""
+
+    @abstractmethod
+    async def open(self, agent: str) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def change(self, key: str, edit: Callable[[Transaction], T], *, new: bool = False) -> T:
+        """Run `edit`, perhaps in a thread, and store all that it wrote or nothing.
+
+        `new` promises that nobody has seen this key before, which spares the reads.
+        """
+
+    @abstractmethod
+    async def task(self, task_id: str) -> TaskRecord | None: ...
+
+    @abstractmethod
+    async def find(self, query: Query) -> tuple[list[TaskRecord], int]:
+        """One page of tasks, and how many match on all pages."""
+
+    @abstractmethod
+    async def marks(self, task_ids: Collection[str]) -> dict[str, Mark]: ...
+
+    @abstractmethod
+    async def postpone(self, task_ids: Collection[str], due: float) -> None:
+        """Move `due` on, for those tasks that have one."""
+
+    @abstractmethod
+    async def overdue(self, now: float) -> list[tuple[str, str]]:
+        """The id and conversation of some of the tasks that are past `due`."""
+
+    @abstractmethod
+    async def prune(self) -> None:
+        """Drop what is past the limits, oldest first, and nothing that is in use."""
