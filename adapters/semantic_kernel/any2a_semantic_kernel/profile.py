@@ -1,0 +1,67 @@
+"""What an agent can do, read from its kernel."""
+
+from collections import Counter
+from collections.abc import Iterator
+from inspect import getclosurevars
+
+from semantic_kernel.agents import Agent, ChatCompletionAgent
+from semantic_kernel.functions import KernelFunction
+
+from any2a.adapter import Tool
+from any2a_semantic_kernel.mcp import McpPlugins
+
+
+def tools_of(agent: Agent, mcp: McpPlugins) -> dict[str, Tool]:
+    """The agent's tools and its sub-agents', by the name that a model calls them.
+
+    Callers see a function's own name, and its plugin's too where two functions share a name.
+    """
+    functions = {function.fully_qualified_name: function for function in _offered(agent, mcp, [])}
+    uses = Counter(function.name for function in functions.values())
+    return {
+        full_name: Tool(function.name if uses[function.name] == 1 else full_name, _about(function))
+        for full_name, function in functions.items()
+    }
+
+
+def _about(function: KernelFunction) -> str:
+    # The function of an agent with no description is described by the agent's instructions.
+    return (agent_behind(function) or function).description or ""
+
+
+def _offered(agent: Agent, mcp: McpPlugins, callers: list[Agent]) -> Iterator[KernelFunction]:
+    kernel = mcp.fill(agent.kernel)
+    for name, plugin in kernel.plugins.items():
+        if not plugin.functions:
+            raise ValueError(
+                f"The plugin {name!r} has no functions. If it is an MCP plugin, pass it as "
+                "SemanticKernelAdapter(agent, mcp_plugins=[plugin]), which connects it. "
+                "Otherwise mark its functions with @kernel_function, or remove it."
+            )
+    behavior = getattr(agent, "function_choice_behavior", None)
+    for settings in (getattr(agent.arguments, "execution_settings", None) or {}).values():
+        behavior = settings.function_choice_behavior or behavior
+    if behavior is None or not behavior.enable_kernel_functions:
+        return
+    for metadata in behavior.get_config(kernel).available_functions or ():
+        yield (function := kernel.get_function(metadata.plugin_name, metadata.name))
+        if (inner := agent_behind(function)) and inner not in callers:
+            yield from _offered(inner, mcp, [*callers, inner])
+
+
+def agent_behind(function: KernelFunction) -> Agent | None:
+    """The agent that was used as this function's plugin. Only a private closure holds it."""
+    method = getattr(function, "method", None)
+    if method is None or getattr(method, "__name__", "") != "_as_kernel_function":
+        return None
+    agent = getclosurevars(method).nonlocals.get("self")
+    return agent if isinstance(agent, Agent) else None
+
+
+def chat_agent_behind(function: KernelFunction) -> ChatCompletionAgent | None:
+    """The agent behind a function, if any2a can run it and so can pause it."""
+    agent = agent_behind(function)
+    if not isinstance(agent, ChatCompletionAgent):
+        return None
+    # A subclass's own get_response, which the function calls, must not be passed over.
+    return agent if type(agent).get_response is ChatCompletionAgent.get_response else None

@@ -1,0 +1,66 @@
+"""A conversation as it is stored between turns."""
+
+import json
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, Field
+from semantic_kernel.contents import (
+    AuthorRole,
+    ChatHistory,
+    ChatMessageContent,
+    FunctionCallContent,
+    FunctionResultContent,
+)
+
+
+class Pause(BaseModel):
+    """A call that waits for an answer."""
+
+    call: FunctionCallContent
+    kind: Literal["approval", "question", "relay", "agent"]
+    # Not the call's id, which some providers leave out or repeat.
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    link: str = ""
+    """For a relay: the remote conversation."""
+    inner: "Conversation | None" = None
+    """For an agent used as a plugin: its own conversation, which holds the pauses."""
+
+
+class Conversation(BaseModel):
+    """A chat history, whose last calls have no result if they paused or were cut short."""
+
+    history: ChatHistory = Field(default_factory=ChatHistory)
+    pauses: list[Pause] = []
+
+    def add(self, message: ChatMessageContent) -> None:
+        # A result's metadata holds the KernelArguments, secrets included. A call's must stay:
+        # some providers want their signature back.
+        for content in (message, *message.items):
+            if content.metadata and not isinstance(content, FunctionCallContent):
+                content.metadata = {}
+        self.history.add_message(message)
+
+    def close(self, call: FunctionCallContent, result: object) -> None:
+        content = FunctionResultContent.from_function_call_content_and_result(call, result)
+        self.add(content.to_chat_message_content())
+
+    def close_open_calls(self, note: str) -> None:
+        self.pauses = []
+        answered: list[str | None] = []
+        for message in reversed(self.history.messages):
+            for item in message.items:
+                if isinstance(item, FunctionResultContent):
+                    answered.append(item.id)
+                elif isinstance(item, FunctionCallContent):
+                    try:
+                        answered.remove(item.id or "unknown")
+                    except ValueError:
+                        self.close(item, note)
+            if message.role != AuthorRole.TOOL:
+                break
+
+    def encode(self) -> bytes:
+        fields = self.model_dump(exclude_none=True)
+        # Pydantic's own writer refuses lone surrogates, which a model's stream can hold.
+        return json.dumps(fields, ensure_ascii=False, default=str).encode(errors="replace")
