@@ -6,38 +6,14 @@ from inspect import formatannotation
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
-from pydantic_ai import (
-    AgentRunResult,
-    AgentRunResultEvent,
-    BinaryContent,
-    DeferredToolRequests,
-    DeferredToolRequestsEvent,
-    DeferredToolResultsEvent,
-    FunctionToolResultEvent,
-    PartDeltaEvent,
-    PartStartEvent,
-    TextPart,
-    TextPartDelta,
-    UsageLimits,
-    UserError,
-    capture_run_conversation,
-)
+from pydantic_ai import UsageLimits, UserError, capture_run_conversation
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, ProcessEventStream
+from pydantic_ai.capabilities import ProcessEventStream
 
-from any2a.adapter import (
-    Adapter,
-    Answer,
-    Delta,
-    Event,
-    PerTurn,
-    Profile,
-    Progress,
-    Turn,
-    from_turn,
-)
+from any2a.adapter import Adapter, Event, PerTurn, Profile, Turn, from_turn
 from any2a_pydantic_ai import files, pauses, profile, state
-from any2a_pydantic_ai.tools import AnnounceTools, ToolStarted, ToolThreads, close_mcp
+from any2a_pydantic_ai.events import Watcher, outcome
+from any2a_pydantic_ai.tools import ToolThreads, close_mcp
 
 
 class PydanticAIAdapter(Adapter):
@@ -73,16 +49,16 @@ class PydanticAIAdapter(Adapter):
         self._agent = agent
         self._deps = deps
         self._usage_limits = usage_limits
-        self._capabilities: list[AbstractCapability[Any]] = [AnnounceTools()]
-        if agent.event_stream_handler:
-            # Streaming a run's events would otherwise displace the owner's handler.
-            self._capabilities.append(ProcessEventStream(agent.event_stream_handler))
+        # Streaming a run's events would displace the agent's own handler.
+        handler = agent.event_stream_handler
+        self._handlers = [ProcessEventStream(handler)] if handler else []
 
     async def describe(self) -> Profile:
         return await profile.describe(self._agent)
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         before = state.load(turn)
+        watcher = Watcher(turn)
         run = self._agent.run_stream_events(
             None if turn.resumes else files.prompt(turn),
             conversation=before,
@@ -91,52 +67,29 @@ class PydanticAIAdapter(Adapter):
             deps=await from_turn(self._deps, turn),
             user_id=turn.caller,
             usage_limits=self._usage_limits,
-            capabilities=self._capabilities,
+            capabilities=[watcher, *self._handlers],
             infer_name=False,
         )
-        input_taken = turn.resumes
-        waiting: DeferredToolRequests | None = None
-        result: AgentRunResult[Any] | None = None
-
-        with (
-            capture_run_conversation() as captured,
-            AbstractAgent.using_thread_executor(ToolThreads()),
-        ):
+        threads = AbstractAgent.using_thread_executor(ToolThreads())
+        with threads, capture_run_conversation() as captured:
             try:
-                async with run as events:
-                    async for event in events:
-                        input_taken = input_taken or isinstance(event, PartStartEvent)
-                        match event:
-                            case (
-                                PartStartEvent(part=TextPart(content=text))
-                                | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
-                            ) if text:
-                                yield Delta(text)
-                            case ToolStarted(tool=tool):
-                                yield Progress.using(tool)
-                            case FunctionToolResultEvent(part=part):
-                                if part.ui_visibility in (None, "public"):
-                                    files.attach(turn, part.files)
-                            case DeferredToolRequestsEvent(requests=requests):
-                                waiting = requests
-                            case DeferredToolResultsEvent(results=results) if waiting:
-                                waiting = waiting.remaining(results)
-                            case AgentRunResultEvent():
-                                result = event.result
+                async with run as stream:
+                    async for native in stream:
+                        for event in watcher.read(native):
+                            yield event
             except BaseException as error:
                 # Input that the model refused would fail every later turn too.
-                after = captured.conversation if input_taken else None
+                after = captured.conversation if watcher.input_taken else None
                 # This is how an agent pauses if its output type could not be widened.
-                if after and waiting and isinstance(error, UserError):
-                    state.save(turn, replace(after, deferred_tool_requests=waiting))
-                    yield pauses.paused(waiting)
+                if after and watcher.waiting and isinstance(error, UserError):
+                    state.save(turn, replace(after, deferred_tool_requests=watcher.waiting))
+                    yield pauses.paused(watcher.waiting)
                     return
                 state.save(turn, after or before)
                 raise
-
-        assert result is not None
-        state.save(turn, result.conversation)
-        yield _outcome(turn, result)
+        assert stream.result is not None
+        state.save(turn, stream.result.conversation)
+        yield outcome(turn, stream.result)
 
     async def aclose(self) -> None:
         await close_mcp(self._agent.toolsets)
@@ -146,14 +99,3 @@ def _needs_deps(agent: AbstractAgent[Any, Any]) -> bool:
     declared: Any = agent.deps_type
     choices = get_args(declared) if get_origin(declared) in (Union, UnionType) else [declared]
     return not any(choice in (object, Any, None, NoneType) for choice in choices)
-
-
-def _outcome(turn: Turn, result: AgentRunResult[Any]) -> Event:
-    output = result.output
-    if isinstance(output, DeferredToolRequests):
-        return pauses.paused(output)
-    if isinstance(output, BinaryContent):
-        files.attach(turn, [output])
-        return Answer()
-    files.attach(turn, result.response.files)
-    return Answer(output) if isinstance(output, str) else Answer(data=output)

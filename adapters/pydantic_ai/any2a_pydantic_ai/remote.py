@@ -55,8 +55,8 @@ def remote_tool(
                     part.metadata = {key: (await remote.decide(link, False)).link}
         return definition
 
-    tool = Tool(ask, name=remote.name, description=remote.description, prepare=pass_on_denials)
-    tool.function_schema.json_schema = dict(remote.parameters)
+    tool = Tool[Any](ask, name=remote.name, description=remote.description, prepare=pass_on_denials)
+    tool.function_schema.json_schema = remote.parameters
     return tool
 
 

@@ -1,33 +1,16 @@
-"""What serving adds around an agent's tools: progress, threads and shutdown."""
+"""What serving adds around an agent's tools: threads and shutdown."""
 
 import asyncio
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
-from pydantic_ai import AbstractToolset, CapabilityEvent, CombinedToolset, RunContext, ToolCallPart
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai import AbstractToolset, CombinedToolset
 
 T = TypeVar("T")
-
-
-@dataclass(kw_only=True)
-class ToolStarted(CapabilityEvent, namespace="any2a"):
-    tool: str
-
-
-class AnnounceTools(AbstractCapability[Any]):
-    """Emits `ToolStarted`. `FunctionToolCallEvent` would also report calls that only pause."""
-
-    async def before_tool_execute(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, args: dict[str, Any], **_: Any
-    ) -> dict[str, Any]:
-        await ctx.emit(ToolStarted(tool=call.tool_name))
-        return args
 
 
 class ToolThreads(Executor):
