@@ -3,12 +3,16 @@
 `AdapterContract` needs the `testing` extra. The rest needs nothing but any2a.
 """
 
+from typing import TYPE_CHECKING
+
+from any2a.adapter import needs_extra
 from any2a.testing.model import ScriptedModel
 from any2a.testing.request import ModelRequest
 from any2a.testing.script import Call, Fail, Hold, Think
 from any2a.testing.spec import AgentSpec
 
 __all__ = [
+    "AdapterContract",
     "AgentSpec",
     "Call",
     "Fail",
@@ -17,3 +21,14 @@ __all__ = [
     "ScriptedModel",
     "Think",
 ]
+
+if TYPE_CHECKING:
+    from any2a.testing.contract.suite import AdapterContract
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "AdapterContract":
+            raise AttributeError(f"module 'any2a.testing' has no attribute {name!r}")
+        with needs_extra("testing"):
+            from any2a.testing.contract.suite import AdapterContract
+        return AdapterContract
