@@ -1,0 +1,64 @@
+"""Makes each call of a `ToolNode` a task of its own.
+
+A hand-built `ToolNode` runs all its calls as one task. When one of them pauses, the others run
+again on resume, and an answer can reach the wrong call. LangGraph remembers a task's result and
+keeps its answers apart.
+"""
+
+from collections.abc import Awaitable
+from copy import copy
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from langchain_core.messages import ToolCall, ToolMessage
+from langgraph.config import get_config
+from langgraph.func import task
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.pregel import Pregel
+
+from any2a.adapter import DENIED
+
+Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+DENIED_CALLS = "any2a_denied_calls"
+"""The key in `configurable` of the ids of calls that were denied at a breakpoint."""
+
+
+def with_separate_calls(graph: Graph) -> Graph:
+    """A copy of the graph, and of the subgraphs that are its nodes."""
+    graph = copy(graph)
+    graph.nodes = dict(graph.nodes)
+    for name, node in graph.nodes.items():
+        if isinstance(node.bound, ToolNode):
+            graph.nodes[name] = node.copy({"bound": _separated(node.bound)})
+        elif isinstance(node.bound, Pregel):
+            graph.nodes[name] = node.copy({"bound": with_separate_calls(node.bound)})
+    return graph
+
+
+def unanswered(call: ToolCall, note: str) -> ToolMessage:
+    """The result of a call that gave none."""
+    return ToolMessage(note, name=call["name"], tool_call_id=call["id"], status="error")
+
+
+def _separated(node: ToolNode) -> ToolNode:
+    """Overrides private methods: the public `awrap_tool_call` cannot change a call's config."""
+
+    @task
+    async def tool_call(call: ToolCall, shape: Any, runtime: ToolRuntime[Any, Any]) -> Any:
+        config = get_config().copy()
+        config["metadata"] = {**config["metadata"], "lc_tool_call_id": call["id"]}
+        return await node._arun_one(call, shape, replace(runtime, config=config))
+
+    async def run_one(call: ToolCall, shape: Any, runtime: ToolRuntime[Any, Any]) -> Any:
+        if call["id"] in runtime.config["configurable"].get(DENIED_CALLS, ()):
+            return unanswered(call, DENIED)
+        if shape == "tool_calls":  # Sent by itself, as create_agent does: a task already.
+            return await node._arun_one(call, shape, runtime)
+        result: Awaitable[Any] = tool_call(call, shape, runtime)
+        return await result
+
+    separated: Any = copy(node)
+    separated._arun_one = run_one
+    separated.afunc = separated._afunc
+    return separated  # type: ignore[no-any-return]
