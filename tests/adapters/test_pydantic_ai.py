@@ -40,7 +40,7 @@ from any2a import File, Progress, RemoteAgent, RemoteAgentError, State, serve
 from any2a.auth import Tokens
 from any2a.testing import Call, Fail, ScriptedModel
 from any2a_pydantic_ai import PydanticAIAdapter, remote_tool
-from tests.frameworks.pydantic_ai import chat_model
+from tests.frameworks.pydantic_ai import chat_model, mcp_toolset
 
 PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
 
@@ -202,6 +202,15 @@ async def test_the_card_has_tools_under_the_names_that_the_model_sees(agent_with
         "order": "Order chairs.",
         "locate": "Find the user.",
     }
+
+
+async def test_an_mcp_server_that_cannot_start_is_named(agent_with, tmp_path):
+    agent = agent_with(toolsets=[mcp_toolset([str(tmp_path / "no-such-server")])])
+
+    with pytest.raises(
+        RuntimeError, match=r"Cannot connect to .*no-such-server.*Check its command"
+    ):
+        await PydanticAIAdapter(agent).describe()
 
 
 async def test_media_types_follow_the_model(model):

@@ -1,6 +1,7 @@
 """What an agent's card says of it."""
 
 import logging
+from contextlib import AsyncExitStack
 from typing import Any
 
 from pydantic_ai import (
@@ -78,11 +79,16 @@ async def _tools(toolset: AbstractToolset[Any]) -> list[Tool]:
 
 async def _offered_to_anyone(toolset: AbstractToolset[Any]) -> list[Tool]:
     """Ask a toolset that works out its tools, such as an MCP server, with no caller or deps."""
-    async with toolset:
+    async with AsyncExitStack() as stack:
         try:
-            tools = await toolset.get_tools(
-                RunContext(deps=None, model=TestModel(), usage=RunUsage())
-            )
+            await stack.enter_async_context(toolset)
+        except Exception as error:
+            raise RuntimeError(
+                f"Cannot connect to {toolset.label}: {error}. Check its command or its URL."
+            ) from error
+        try:
+            nobody = RunContext(deps=None, model=TestModel(), usage=RunUsage())
+            tools = await toolset.get_tools(nobody)
         except Exception as error:
             logger.warning("The card leaves out %s, which needs a run: %r", toolset.label, error)
             return []
