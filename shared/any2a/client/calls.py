@@ -41,6 +41,8 @@ class Call:
     def __init__(self, endpoints: Sequence[Endpoint], timeout: float | None) -> None:
         self.transcript: Transcript | None = None
         """What was heard of the latest task, however the call ended."""
+        self.resumed: Reply | None = None
+        """The pause that the latest message answered."""
         self._endpoints = endpoints
         self._timeout = timeout
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
@@ -62,10 +64,10 @@ class Call:
         after: Reply | None,
         show: Callable[[Delta | Progress], None] = lambda event: None,
     ) -> Reply:
-        resumed = after._task if after and request.message.task_id else None
+        self.resumed = after if request.message.task_id else None
 
         async def send(endpoint: Endpoint, patience: float) -> Reply:
-            exchange = Exchange(endpoint, show, resumed)
+            exchange = Exchange(endpoint, show, self.resumed._task if self.resumed else None)
             self.transcript = exchange.transcript
             async with self._guarded(endpoint, endpoint.breaker):
                 return await exchange.send(request, patience)

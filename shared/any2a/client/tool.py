@@ -278,7 +278,9 @@ async def _step(
     )
     conversations[key] = link
     if workspace := running_workspace():
-        workspace.files.extend(reply.files)
+        # A task's files add up, and those from before its pause have been passed on already.
+        earlier = call.resumed.files if call.resumed else ()
+        workspace.files.extend(file for file in reply.files if file not in earlier)
         if reply.state is State.AUTH_REQUIRED:
             raise AuthRequired(one_line(reply.text, MAX_REASON_CHARS) or "Sign-in is needed.")
     if link.approvals:
