@@ -1,0 +1,4 @@
+from any2a.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="any2a")

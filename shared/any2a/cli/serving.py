@@ -1,0 +1,89 @@
+"""`any2a serve`."""
+
+import logging
+import socket
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import uvicorn
+from uvicorn.supervisors import ChangeReload
+
+from any2a._serving import AgentApp, listen, uvicorn_server
+from any2a.cli import targets
+from any2a.cli.addresses import is_loopback
+from any2a.cli.terminal import note, show
+from any2a.store import StoreError
+
+
+@dataclass(frozen=True)
+class Job:
+    target: str
+    log_level: str
+    app_options: dict[str, Any]
+
+
+def serve(job: Job, *, host: str, port: int, reload: bool) -> None:
+    # Before the slow import of the agent, so that a busy port is reported at once.
+    try:
+        sock = listen(host, port)
+    except OSError as error:
+        raise click.ClickException(str(error)) from error
+    with sock:
+        if reload:
+            config = uvicorn.Config(job.target, reload=True, reload_dirs=_watched(job.target))
+            ChangeReload(config, target=partial(_run_until_edited, job), sockets=[sock]).run()
+        else:
+            _run(job, [sock])
+
+
+def _watched(target: str) -> list[str]:
+    source, _ = targets.split(target)
+    return [str(Path.cwd()), str(Path(source).resolve().parent if source.endswith(".py") else ".")]
+
+
+def _run_until_edited(job: Job, sockets: list[socket.socket] | None) -> None:
+    try:
+        _run(job, sockets or [])
+    except click.ClickException as error:
+        error.show()
+
+
+def _run(job: Job, sockets: list[socket.socket]) -> None:
+    host, port = sockets[0].getsockname()[:2]
+    grpc_host = host if job.app_options["grpc_port"] else None
+    app = targets.load_app(job.target, **job.app_options, grpc_host=grpc_host)
+    if not is_loopback(host) and not app.has_auth:
+        note(
+            f"Warning: anyone who can reach {host} can use this agent, as it has no auth. "
+            "Set A2A_TOKEN, or pass auth= to to_a2a().",
+            fg="yellow",
+        )
+    logging.basicConfig(format="%(levelname)s: %(name)s: %(message)s")
+    logging.getLogger("any2a").setLevel(job.log_level.upper())
+
+    server = uvicorn_server(app, log_level=job.log_level)
+    # Scripts take the banner to mean that the agent is ready.
+    server.ready.add_done_callback(lambda _: show(_banner(job, app, host, port)))
+    try:
+        server.run(sockets=sockets)
+    except (OSError, StoreError) as error:
+        raise click.ClickException(str(error)) from error
+
+
+def _banner(job: Job, app: AgentApp, host: str, port: int) -> str:
+    nearest = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    authority = f"[{nearest}]" if ":" in nearest else nearest
+    url, grpc_port = f"http://{authority}:{port}", job.app_options["grpc_port"]
+    has_playground = any(getattr(route, "name", "") == "playground" for route in app.routes)
+    details = {
+        "Card": f"{url}/.well-known/agent-card.json",
+        "Playground": has_playground and f"{url}/",
+        "gRPC": grpc_port and f"{authority}:{grpc_port}",
+        "Public URL": job.app_options["url"],
+        "Chat": f"any2a chat {url}",
+    }
+    lines = [f"  {label:12}{value}\n" for label, value in details.items() if value]
+    return "".join([f"Serving {job.target} at {url}\n", *lines])

@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ECHO = "def echo(text):\n    '''Repeats you.'''\n    return text\n"
+APP = f"from any2a import to_a2a\n{ECHO}served = to_a2a(echo, name='made')\n"
+ADAPTER = f"from any2a.adapter.function import FunctionAdapter\n{ECHO}it = FunctionAdapter(echo)\n"
+WITH_TOOL = f"from pydantic_ai import Agent\n{ECHO}bot = Agent('test', name='bot', tools=[echo])\n"
+UNCOMPILED = f"from langgraph.graph import StateGraph\n{ECHO}builder = StateGraph(dict)\n"
+
+
+def write(files):
+    for name, source in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(source)
+
+
+def test_a_running_agents_card_is_shown(any2a, url):
+    shown = any2a("card", url).stdout
+
+    assert "Minds the shop." in shown
+    assert url in shown
+    assert json.loads(any2a("card", url, "--json").stdout)["name"] == "clerk"
+
+
+@pytest.mark.parametrize(
+    ("files", "target", "name"),
+    [
+        ({"mine.py": ECHO}, "mine.py", "echo"),
+        ({"mine.py": ECHO}, "mine:echo", "echo"),
+        ({"mine.py": f"print('loading')\n{ECHO}"}, "mine", "echo"),
+        ({"mine.py": APP}, "mine.py", "made"),
+        ({"mine.py": APP}, "mine.py:echo", "echo"),
+        ({"mine.py": ADAPTER + "def other(text): ..."}, "mine.py", "echo"),
+        ({"mine.py": WITH_TOOL}, "mine.py", "bot"),
+        ({"mine.py": ECHO + "def agent(text): ..."}, "mine.py", "agent"),
+        (
+            {"a b/my-bot.py": "from near import echo", "a b/near.py": ECHO},
+            "a b/my-bot.py:echo",
+            "echo",
+        ),
+        (
+            {"pkg/__init__.py": "", "pkg/tools.py": ECHO, "pkg/mine.py": "from . import tools"},
+            "pkg/mine.py:tools.echo",
+            "echo",
+        ),
+    ],
+)
+def test_a_target_is_found(any2a, files, target, name):
+    write(files)
+
+    assert json.loads(any2a("card", target, "--json").stdout)["name"] == name
+
+
+@pytest.mark.parametrize(
+    ("files", "target", "cure"),
+    [
+        ({}, "mine.py", "There is no file mine.py"),
+        ({}, "mine.inner:agent", "There is no module 'mine.inner'"),
+        ({}, "./mine", "module:name or file.py"),
+        ({}, "localhost:8000", "http://"),
+        ({"mine.py": ECHO}, "mine.py:agent", "Try mine.py:echo."),
+        ({"mine.py": ECHO + "def other(text): ..."}, "mine.py", "mine.py:echo or mine.py:other"),
+        ({"mine.py": "size = 3"}, "mine.py", "Found no agent"),
+        ({"mine.py": "size = 3"}, "mine.py:size", "type int"),
+        ({"mine.py": UNCOMPILED}, "mine.py", "compile()"),
+        ({"json.py": ECHO}, "json.py", "Rename it"),
+    ],
+)
+def test_a_wrong_target_gets_one_message_with_the_cure(any2a, files, target, cure):
+    write(files)
+
+    result = any2a("card", target)
+
+    assert result.exit_code == 2
+    assert cure in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_an_error_in_the_users_own_code_keeps_its_traceback(any2a):
+    write({"mine.py": "import not_installed"})
+
+    with pytest.raises(ModuleNotFoundError, match="not_installed"):
+        any2a("card", "mine:agent")
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "any2a", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"a2a", "asyncio", "httpx", "pydantic", "starlette", "uvicorn"}
+    assert "Exit codes" in result.stdout

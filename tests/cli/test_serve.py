@@ -1,0 +1,131 @@
+import os
+import signal
+import socket
+from concurrent.futures import Future
+from pathlib import Path
+
+import httpx
+import pytest
+
+from any2a.cli import serving
+from tests.cli.processes import read_until, running, wait_until_served
+
+COUNTER = """
+def counter(turn):
+    count = (turn.load(int) or 0) + 1
+    turn.save(b"%d" % count)
+    return f"Message {count}"
+"""
+
+
+@pytest.fixture(autouse=True)
+def agent_file(in_empty_folder):
+    Path("agent.py").write_text(COUNTER)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        return sock.getsockname()[1]
+
+
+def test_the_printed_addresses_work_and_a_store_outlives_the_process(any2a):
+    command = ["serve", "agent.py", "--port", "0", "--store", "sqlite:///agent.db"]
+    with running(*command, "--grpc-port", free_port()) as process:
+        url, printed = wait_until_served(process)
+        addresses = dict(line.split() for line in printed.splitlines() if len(line.split()) == 2)
+
+        assert url.startswith("http://127.0.0.1:")
+        assert "Warning" not in printed
+        assert httpx.get(addresses["Card"]).json()["name"] == "counter"
+        assert "<title>Playground" in httpx.get(addresses["Playground"]).text
+        assert f"{addresses['gRPC']} answers" in any2a("check", url, "--strict").stdout
+        assert any2a("call", url, "hi", "--context", "ours").stdout == "Message 1\n"
+
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[0].decode()
+
+    public = "https://agents.example.com/counter"
+    with running(*command, "--url", public, "--no-playground") as process:
+        url, printed = wait_until_served(process)
+        card = httpx.get(f"{url}/.well-known/agent-card.json").json()
+        message = {"messageId": "2", "contextId": "ours", "role": "ROLE_USER"}
+        sent = httpx.post(
+            f"{url}/message:send",
+            json={"message": {**message, "parts": [{"text": "hi"}]}},
+            headers={"A2A-Version": "1.0"},
+        )
+
+        assert card["supportedInterfaces"][0]["url"].rstrip("/") == public
+        assert "Playground" not in printed
+        assert sent.json()["task"]["artifacts"][0]["parts"][0]["text"] == "Message 2"
+
+
+def test_reload_serves_the_edited_file_and_outlives_a_broken_one(any2a):
+    def edit(source, seconds):
+        Path("agent.py").write_text(source)
+        # Python trusts cached bytecode whose source has the same size and second.
+        os.utime("agent.py", (seconds, seconds))
+
+    later = Path("agent.py").stat().st_mtime + 10
+    with running("serve", "agent.py", "--port", "0", "--reload") as process:
+        url, _ = wait_until_served(process)
+        edit("def broken(", later)
+        read_until(process.stdout.fileno(), "SyntaxError")
+        edit("def agent(text): return 'Edited'", later + 10)
+        wait_until_served(process)
+
+        assert any2a("call", url, "hi").stdout == "Edited\n"
+
+
+@pytest.mark.parametrize(("token", "warns"), [(None, True), ("s3cret", False)])
+def test_a_wider_host_warns_unless_there_is_auth(any2a, monkeypatch, token, warns):
+    """The socket is bound but never listens, so the test opens nothing to the network."""
+
+    class Unrun:
+        ready = Future()
+
+        def run(self, sockets): ...
+
+    def bind(host, port):
+        sock = socket.socket()
+        sock.bind((host, port))
+        return sock
+
+    monkeypatch.setattr(serving, "listen", bind)
+    monkeypatch.setattr(serving, "uvicorn_server", lambda app, **config: Unrun())
+
+    result = any2a(
+        "serve", "agent.py", "--host", "0.0.0.0", "--port", "0", env={"A2A_TOKEN": token}
+    )
+
+    assert result.exit_code == 0
+    assert ("Set A2A_TOKEN" in result.stderr) is warns
+
+
+@pytest.mark.parametrize("option", ["--port", "--grpc-port"])
+def test_a_busy_port_is_named(any2a, option):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        result = any2a("serve", "agent.py", "--port", "0", option, port)
+
+    assert result.exit_code == 1
+    assert port in result.stderr
+
+
+def test_a_server_that_cannot_start_exits_with_1_and_prints_no_address():
+    with running("serve", "agent.py", "--port", "0", "--store", "sqlite:///agent.py") as process:
+        printed = process.communicate()[0].decode()
+
+    assert process.returncode == 1
+    assert printed.splitlines()[-1].startswith("Error: ")
+    assert "Serving" not in printed
+    assert "Traceback" not in printed
+
+
+def test_an_option_that_a_made_app_would_ignore_is_refused(any2a):
+    Path("made.py").write_text(f"from any2a import to_a2a\n{COUNTER}\napp = to_a2a(counter)")
+
+    result = any2a("serve", "made.py", "--port", "0", "--store", "sqlite:///agent.db")
+
+    assert result.exit_code == 2
+    assert "Pass store= to its to_a2a() call" in result.stderr
