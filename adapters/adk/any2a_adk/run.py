@@ -1,0 +1,130 @@
+"""One turn on an ADK runner."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from google.adk.agents import LlmAgent, RunConfig
+from google.adk.events import Event
+from google.adk.runners import Runner
+from google.adk.sessions import Session
+from google.adk.workflow import BaseNode
+from google.genai import types
+
+from any2a.adapter import Answer, AuthRequired, Delta, File, Paused, Progress, Rejected, Turn
+from any2a_adk import pauses
+from any2a_adk.answer import answer_in, file_of, inline_files, text_of
+from any2a_adk.state import latest_exchange
+from any2a_adk.tools import ToolWatcher
+
+
+class Run:
+    """Needs a runner of its own, as it adds a plugin."""
+
+    def __init__(
+        self,
+        turn: Turn,
+        runner: Runner,
+        nodes: Mapping[str, BaseNode],
+        report: Callable[[Delta | Progress], None],
+    ) -> None:
+        self._turn, self._runner, self._nodes, self._report = turn, runner, nodes, report
+        self._watcher = ToolWatcher(report)
+        runner.plugin_manager.register_plugin(self._watcher)
+        self._ids: dict[str, Any] = {
+            # ADK shares `user:` state within a user, so callers who are not known share no id.
+            "user_id": turn.caller or f"anonymous-{turn.conversation_key}",
+            "session_id": turn.conversation_key,
+        }
+
+    async def finish(self, state: Mapping[str, Any] | None, config: RunConfig) -> Answer | Paused:
+        session = await self._session()
+        message = await self._message(session)
+        earlier = len(session.events)
+        run = self._runner.run_async(
+            **self._ids, new_message=message, state_delta=dict(state or {}), run_config=config
+        )
+        try:
+            async with aclosing(run) as events:
+                async for event in events:
+                    # Branches run side by side, and their text would be shuffled together.
+                    if event.partial and not event.branch and (text := text_of(event.content)):
+                        self._report(Delta(text))
+            session = await self._session()
+            exchange = latest_exchange(session)
+            requests = pauses.requests_in(exchange)
+            outcome = Paused(requests) if requests else answer_in(exchange, self._nodes)
+        except BaseException as error:
+            # ADK wraps what a plugin raises.
+            if type(error) is RuntimeError and isinstance(error.__cause__, Rejected | AuthRequired):
+                error = error.__cause__
+            await self._tidy_up(error, earlier)
+            raise error
+        await self._attach_files(session.events[earlier:])
+        return outcome
+
+    async def _session(self) -> Session:
+        sessions = self._runner.session_service
+        ids = {"app_name": self._runner.app_name, **self._ids}
+        return await sessions.get_session(**ids) or await sessions.create_session(**ids)
+
+    async def _message(self, session: Session) -> types.Content | None:
+        """The message to run, once all that must come before it is in the session."""
+        turn, exchange = self._turn, latest_exchange(session)
+        if turn.resumes:
+            *others, last = pauses.answer_events(exchange, turn.answers)
+            await self._runner.session_service.append_events(session, others)
+            return last.content
+        # A call to a task agent stays open for as long as that agent talks to the user.
+        task_agents = {
+            name
+            for name, node in self._nodes.items()
+            if isinstance(node, LlmAgent) and node.mode == "task"
+        }
+        for event in pauses.closing_events(exchange, turn.closing_note, keep=task_agents):
+            await self._runner.session_service.append_event(session, event)
+        parts = [types.Part(text=turn.prompt)] if turn.prompt or not turn.media else []
+        for file in turn.media:
+            blob = types.Blob(data=file.content, mime_type=file.media_type, display_name=file.name)
+            parts.append(types.Part(inline_data=blob))
+        return types.Content(role="user", parts=parts)
+
+    async def _tidy_up(self, error: BaseException, earlier: int) -> None:
+        """Leave a session that the next turn can go on from."""
+        session = await self._session()
+        if len(session.events) == earlier:
+            return
+        for call in pauses.open_calls(latest_exchange(session)).values():
+            if (result := self._watcher.results.get(call.id)) and not call.pauses:
+                event = pauses.result_event(call, result)
+                await self._runner.session_service.append_event(session, event)
+
+        invocation = session.events[-1].invocation_id
+        used_tools = any(
+            call.name != "transfer_to_agent"
+            for event in session.events
+            if event.invocation_id == invocation
+            for call in event.get_function_calls()
+        )
+        # The model may have refused this input, and would then refuse every later turn.
+        if isinstance(error, Exception) and not isinstance(error, AuthRequired) and not used_tools:
+            await self._runner.rewind_async(**self._ids, rewind_before_invocation_id=invocation)
+
+    async def _attach_files(self, events: Sequence[Event]) -> None:
+        files: list[File | None] = []
+        versions: dict[str, int] = {}
+        for event in events:
+            if event.author != "user":
+                files += inline_files(event)
+                versions |= event.actions.artifact_delta
+        for name, version in versions.items():
+            assert self._runner.artifact_service
+            part = await self._runner.artifact_service.load_artifact(
+                app_name=self._runner.app_name, **self._ids, filename=name, version=version
+            )
+            files.append(file_of(part, name.removeprefix("user:")))
+        # A plugin may have saved the caller's own files as artifacts.
+        received = {file.content for file in self._turn.media}
+        for file in files:
+            if file and file.content not in received:
+                self._turn.attach(file)
