@@ -101,7 +101,7 @@ def _outcome(result: Any, written: str = "") -> Answer | Paused:
     return Answer(written, data=result)
 
 
-async def _off_the_loop(items: Generator[Any, None, Any]) -> AsyncGenerator[Any, None]:
+async def _off_the_loop(items: Generator[Any, Any, Any]) -> AsyncGenerator[Any, None]:
     def step() -> tuple[Any, bool]:
         try:
             return next(items), True

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 from uuid import uuid4
 
 from a2a.types import Task, TaskState
@@ -173,7 +174,7 @@ class Engine:
     async def _take_slot(self, run: Run) -> bool:
         if self._slots.locked():
             slot = asyncio.ensure_future(self._slots.acquire())
-            either: list[asyncio.Future[str] | asyncio.Future[bool]] = [slot, run.stopped]
+            either: list[asyncio.Future[Any]] = [slot, run.stopped]
             await asyncio.wait(either, return_when="FIRST_COMPLETED")
             if slot.cancel():
                 return False

@@ -132,7 +132,7 @@ def _need_content(incoming: Incoming) -> None:
 
 
 def _join_queue(
-    change: Transaction, record: TaskRecord, incoming: Incoming, state: TaskState.ValueType
+    change: Transaction, record: TaskRecord, incoming: Incoming, state: TaskState
 ) -> None:
     task = record.task
     task.history.append(incoming.for_history(task.id, task.context_id))
@@ -302,7 +302,7 @@ def _attach(record: TaskRecord, webhook: Webhook) -> None:
     record.webhooks = [*others, webhook]
 
 
-def _settle(change: Transaction, record: TaskRecord, state: TaskState.ValueType, why: str) -> None:
+def _settle(change: Transaction, record: TaskRecord, state: TaskState, why: str) -> None:
     if record.task.status.state not in WAITING:
         set_answer(record.task, [])  # Only provisional text can be there.
     set_status(record.task, state, why)

@@ -21,7 +21,7 @@ from any2a.wire.parts import data_part, file_part, text_part, to_json
 
 @dataclass(frozen=True)
 class Outcome:
-    state: TaskState.ValueType
+    state: TaskState
     says: str | Sequence[Part] = ()
     answer: Sequence[Part] = ()
     requests: list[dict[str, Any]] = field(default_factory=list)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Collection
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from a2a.types import TaskState
 
@@ -54,7 +54,8 @@ class Runner:
         turn = _turn(incoming, start, key, live, workspace)
         # A task of its own, so that the turn can end even if the agent ignores being cancelled.
         work = loop.create_task(self._work(turn, incoming, start, live))
-        await asyncio.wait([work, stop], timeout=self.turn_seconds, return_when="FIRST_COMPLETED")
+        either: list[asyncio.Future[Any]] = [work, stop]
+        await asyncio.wait(either, timeout=self.turn_seconds, return_when="FIRST_COMPLETED")
         if work.done():
             outcome = work.result()
         else:

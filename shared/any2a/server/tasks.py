@@ -34,7 +34,7 @@ def state_name(task: Task) -> str:
 
 def set_status(
     task: Task,
-    state: TaskState.ValueType,
+    state: TaskState,
     says: str | Sequence[Part] = (),
     metadata: dict[str, Any] | None = None,
 ) -> None:

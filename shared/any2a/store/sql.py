@@ -59,7 +59,8 @@ class _SqlTransaction(Transaction):
         return None if self._new else self._connection.scalar(_READ_MESSAGE, {"key": message_key})
 
     def read_state(self) -> bytes | None:
-        return self._connection.scalar(_READ_STATE, {"this": self.key})
+        state: bytes | None = self._connection.scalar(_READ_STATE, {"this": self.key})
+        return state
 
     def flush(self) -> None:
         execute = self._connection.execute

@@ -1,0 +1,188 @@
+"""A raw A2A client, and small things that many tests need."""
+
+import asyncio
+import inspect
+import json
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+
+ROOT = Path(__file__).parent.parent
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading certificates is slow, and unneeded.
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+async def eventually(check, seconds=40):
+    """The first true value that `check` gives."""
+    deadline = time.monotonic() + seconds
+    while True:
+        value = check()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        await asyncio.sleep(0.03)
+
+
+class RpcError(Exception):
+    def __init__(self, error, response):
+        super().__init__(error["message"])
+        self.code = error["code"]
+        self.status = response.status_code
+        self.headers = response.headers
+
+
+def message(*parts, after=None, **fields):
+    """`after` is a task whose conversation goes on; if it waits, the message answers it."""
+    if after:
+        waits = state(after).endswith("required")
+        fields = {"contextId": after["contextId"], **fields}
+        fields = {"taskId": after["id"], **fields} if waits else fields
+    parts = [{"text": part} if isinstance(part, str) else part for part in parts]
+    return {"messageId": uuid4().hex, "role": "ROLE_USER", "parts": parts, **fields}
+
+
+def state(task):
+    return task["status"]["state"].removeprefix("TASK_STATE_").lower().replace("_", "-")
+
+
+def _text(holder):
+    return "".join(part.get("text", "") for part in holder["parts"])
+
+
+def answer(task):
+    return "".join(map(_text, task.get("artifacts", [])))
+
+
+def said(task):
+    return _text(task["status"]["message"])
+
+
+def request_ids(task):
+    parts = task["status"]["message"]["parts"]
+    asked = next(p["data"] for p in parts if "requests" in p.get("data", {}))
+    return [request["id"] for request in asked["requests"]]
+
+
+class Wire:
+    """JSON-RPC as it is on the wire, with nothing of any2a's client."""
+
+    def __init__(self, server, token=None, headers=None):
+        self.url = getattr(server, "url", server)
+        bearer = {"Authorization": f"Bearer {token}"} if token else {}
+        self._headers = {"A2A-Version": "1.0", **bearer, **(headers or {})}
+
+    def client(self):
+        return httpx.AsyncClient(
+            base_url=self.url, headers=self._headers, timeout=60, verify=_NO_TLS
+        )
+
+    async def http(self, method, path="/", **options):
+        async with self.client() as client:
+            return await client.request(method, path, **options)
+
+    async def card(self):
+        return (await self.http("GET", "/.well-known/agent-card.json")).json()
+
+    async def call(self, method, **params):
+        response = await self.http("POST", json=_envelope(method, params))
+        return _result(response.text, response)
+
+    async def send(self, *parts, configuration=None, **fields):
+        params = {"message": message(*parts, **fields), "configuration": configuration or {}}
+        return (await self.call("SendMessage", **params))["task"]
+
+    async def start(self, *parts, **fields):
+        return await self.send(*parts, configuration={"returnImmediately": True}, **fields)
+
+    async def get(self, task):
+        return await self.call("GetTask", id=task["id"])
+
+    async def cancel(self, task):
+        return await self.call("CancelTask", id=task["id"])
+
+    async def settled(self, task, seconds=40):
+        async def look():
+            now = await self.get(task)
+            return state(now) not in ("submitted", "working") and now
+
+        return await eventually(look, seconds)
+
+    @asynccontextmanager
+    async def events(self, method, **params):
+        async def read(response):
+            if "event-stream" not in response.headers["content-type"]:
+                _result(await response.aread(), response)
+            async for line in response.aiter_lines():
+                if line.startswith("data:"):
+                    yield _result(line[5:], response)
+
+        body = _envelope(method, params)
+        async with self.client() as client, client.stream("POST", "/", json=body) as response:
+            yield read(response)
+
+    async def stream(self, *parts, **fields):
+        async with self.events("SendStreamingMessage", message=message(*parts, **fields)) as events:
+            return [event async for event in events]
+
+
+def _envelope(method, params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+def _result(text, response):
+    body = json.loads(text)
+    if "error" in body:
+        raise RpcError(body["error"], response)
+    return body["result"]
+
+
+class Process:
+    """`uvicorn module:app` in a process of its own, which a test can kill and start again."""
+
+    def __init__(self, target, *flags, **environment):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._command = [sys.executable, "-m", "uvicorn", target, "--port", str(self.port), *flags]
+        self._environment = os.environ | {name: str(value) for name, value in environment.items()}
+        self.process = None
+
+    def launch(self):
+        command = [*self._command, "--log-level", "warning"]
+        self.process = subprocess.Popen(command, cwd=ROOT, env=self._environment)
+
+    async def start(self):
+        self.launch()
+        await eventually(self.listens, seconds=120)
+        return self
+
+    def listens(self):
+        assert self.process.poll() is None, "the server has exited"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    async def __aenter__(self):
+        try:
+            return await self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    async def __aexit__(self, *exception):
+        self.kill()
