@@ -116,7 +116,8 @@ def _open(headers: httpx.Headers, auth: httpx.Auth | None, max_bytes: int) -> ht
         follow_redirects=True,
         max_redirects=5,
         timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx.Limits(max_keepalive_connections=100, keepalive_expiry=_IDLE_SECONDS),
+        # The pool's cost grows with the square of its idle connections.
+        limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS),
         event_hooks={"request": [_prepare], "response": [check]},
     )
 
