@@ -5,7 +5,7 @@ from mimetypes import guess_extension
 from pathlib import PurePath
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import AnyUrl, BaseModel
 from semantic_kernel.connectors.ai import PromptExecutionSettings
 from semantic_kernel.contents import AuthorRole, ChatMessageContent, ImageContent
 from semantic_kernel.contents.binary_content import BinaryContent
@@ -25,7 +25,8 @@ def _image(file: File) -> ImageContent:
     if file.url is None:
         mime_type = file.media_type.partition(";")[0].strip().lower()
         return ImageContent(data=file.content, data_format="base64", mime_type=mime_type)
-    return ImageContent(uri=file.url)
+    # ImageContent would look for anything else on this machine's disk.
+    return ImageContent(uri=str(AnyUrl(file.url)))
 
 
 def file_of(content: BinaryContent, tool: str) -> File:
