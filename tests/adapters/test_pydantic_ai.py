@@ -204,13 +204,13 @@ async def test_the_card_has_tools_under_the_names_that_the_model_sees(agent_with
     }
 
 
-async def test_an_mcp_server_that_cannot_start_is_named(agent_with, tmp_path):
+def test_an_mcp_server_that_cannot_start_is_named(agent_with, served, tmp_path):
     agent = agent_with(toolsets=[mcp_toolset([str(tmp_path / "no-such-server")])])
 
     with pytest.raises(
         RuntimeError, match=r"Cannot connect to .*no-such-server.*Check its command"
     ):
-        await PydanticAIAdapter(agent).describe()
+        served(agent)
 
 
 async def test_media_types_follow_the_model(model):

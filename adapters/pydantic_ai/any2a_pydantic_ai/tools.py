@@ -28,4 +28,5 @@ async def close_mcp(toolsets: Sequence[AbstractToolset[Any]]) -> None:
         leaves: list[AbstractToolset[Any]] = []
         CombinedToolset(toolsets).apply(leaves.append)
         servers = [leaf for leaf in leaves if isinstance(leaf, mcp.MCPToolset)]
-        await asyncio.gather(*(server.client.close() for server in servers))
+        # Closing the whole client would raise an earlier failure to connect again.
+        await asyncio.gather(*(server.client.transport.close() for server in servers))
