@@ -39,7 +39,7 @@ class _Spoiler(Adapter):
         await self._adapter.aclose()
 
 
-def _snapshot(value: object, path: str = "agent", depth: int = 4) -> dict[str, object]:
+def _snapshot(value: object, path: str = "agents", depth: int = 5) -> dict[str, object]:
     """What can be reached through public attributes: plain values, and other things' identity."""
     if isinstance(value, str | bytes | int | float | None):
         return {path: value}
@@ -55,18 +55,28 @@ def _snapshot(value: object, path: str = "agent", depth: int = 4) -> dict[str, o
     return found
 
 
+def _agents_in(built: object) -> list[object]:
+    """The agent itself, or the objects of other packages that an adapter holds."""
+    if not isinstance(built, Adapter):
+        return [built]
+    own = (type(built).__module__.partition(".")[0], "builtins")
+    held = vars(built).values()
+    return [each for each in held if type(each).__module__.partition(".")[0] not in own]
+
+
 class StateTests:
     def test_serving_leaves_the_agent_as_it_was(self, stage: Stage) -> None:
         stage.model.play([Call("check_stock", sku="LAMP"), "Plenty.", "Bye."])
         built = stage.build(tools=[stage.shop.check_stock])
-        before = _snapshot(built)
+        watched = _agents_in(built)
+        before = _snapshot(watched)
 
         agent = stage.serve(built, name="renamed", hide_tools=["check_stock"])
         agent.ask("Thanks.", after=agent.ask("Any lamps?"))
         agent.server.stop()
 
         # Attributes that only appear later are the framework's own caches.
-        after = _snapshot(built)
+        after = _snapshot(watched)
         assert {path: after.get(path) for path in before} == before
 
     def test_a_fresh_agent_goes_on_from_the_store(self, stage: Stage, tmp_path: Path) -> None:
