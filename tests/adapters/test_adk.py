@@ -324,6 +324,14 @@ class TestAnswers:
 
         assert (await remote.ask("Sorry.", after=first)).text == "Bye."
 
+    async def test_half_a_character_from_the_model_spoils_nothing(self, llm, start):
+        remote = start(llm("clerk", ["A lamp \ud83d.", "Bye."]))
+
+        first = await remote.ask("Hello.")
+        await remote.ask("Thanks.", after=first)
+
+        assert [first.text] == llm.seen("clerk").texts("assistant") == ["A lamp ?."]
+
     async def test_a_result_that_skips_the_model_is_the_answer(self, llm, start):
         def report(tool_context: ToolContext) -> dict:
             """Make the report."""
@@ -430,6 +438,40 @@ class TestPauses:
 
         assert (done.state, sorted(orders)) == (State.COMPLETED, ["DESK", "LAMP"])
         assert all(text in done.text for text in ("Ordered LAMP", "Lyon", "Ordered DESK"))
+
+    async def test_an_answer_that_the_model_refuses_is_dropped(self, llm, start):
+        script = [Call("adk_request_input", message="Where to?"), Fail(400), "Where, again?"]
+        remote = start(llm("clerk", script, tools=[request_input]))
+        waiting = await remote.ask("Ship it.")
+        with pytest.raises(RemoteAgentError):
+            await remote.ask("Poison.", after=waiting)
+
+        await remote.ask("Well?", after=Reply(context_id=waiting.context_id))
+
+        assert "Poison" not in llm.seen("clerk").transcript
+        assert llm.seen("clerk").texts("user") == ["Ship it.", "Well?"]
+
+    async def test_a_generator_tool_asks_twice_and_can_be_left(self, llm, start):
+        async def address(tool_context: ToolContext):
+            """Ask for the address."""
+            given = tool_context.resume_inputs
+            for part in ("town", "street"):
+                if part not in given:
+                    yield events.RequestInput(interrupt_id=part, message=f"Which {part}?")
+                    return
+            yield f"{given['street']} in {given['town']}"
+
+        script = [Call("address"), results, Call("address"), "Never mind."]
+        remote = start(llm("clerk", script, tools=[address]))
+
+        street = await remote.ask("Lyon", after=await remote.ask("Ship it."))
+        done = await remote.ask("Rue Neuve", after=street)
+        again = await remote.ask("Another.", after=done)
+        await remote.cancel(again)
+        left = await remote.ask("Stop.", after=done)
+
+        assert "Which street?" in street.text and "Rue Neuve in Lyon" in done.text
+        assert "Which town?" in again.text and left.text == "Never mind."
 
     async def test_a_gated_tool_inside_an_agent_tool_never_runs(self, llm, start, order, orders):
         buyer = AgentTool(llm("buyer", [LAMP], tools=[order]))

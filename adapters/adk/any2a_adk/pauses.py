@@ -115,6 +115,13 @@ def closing_events(
             yield result_event(call, {"confirmed": False} if refusal else {"error": note})
 
 
+def retractions(events: Sequence[Event], answered: Container[str]) -> Iterator[Event]:
+    """Events that take back the answers to questions: a model sees only a call's last result."""
+    for call in open_calls([event for event in events if event.author != "user"]).values():
+        if call.id in answered and call.name != _CONFIRMATION:
+            yield result_event(call, {"error": "The user's answer was lost. Ask again."})
+
+
 def result_event(call: OpenCall, response: dict[str, Any]) -> Event:
     # Marked as aborted, or ADK would take it for an answer and resume the agent that made the call.
     return _reply(call.event, [call.result(response)], error_code=_ABORTED)

@@ -99,16 +99,18 @@ class Run:
                 event = pauses.result_event(call, result)
                 await self._runner.session_service.append_event(session, event)
 
+        if isinstance(error, Exception) and not isinstance(error, AuthRequired):
+            await self._drop_input(session, earlier)
+
+    async def _drop_input(self, session: Session, earlier: int) -> None:
+        """Drop input that came to nothing. If the model refused it, it would do so every turn."""
         invocation = session.events[-1].invocation_id
-        used_tools = any(
-            call.name != "transfer_to_agent"
-            for event in session.events
-            if event.invocation_id == invocation
-            for call in event.get_function_calls()
-        )
-        # The model may have refused this input, and would then refuse every later turn.
-        if isinstance(error, Exception) and not isinstance(error, AuthRequired) and not used_tools:
+        events = [event for event in session.events if event.invocation_id == invocation]
+        if not _calls_tools(events):
             await self._runner.rewind_async(**self._ids, rewind_before_invocation_id=invocation)
+        elif self._turn.resumes and not _calls_tools(session.events[earlier:]):
+            for event in pauses.retractions(events, self._turn.answers):
+                await self._runner.session_service.append_event(session, event)
 
     async def _attach_files(self, events: Sequence[Event]) -> None:
         files: list[File | None] = []
@@ -128,3 +130,8 @@ class Run:
         for file in files:
             if file and file.content not in received:
                 self._turn.attach(file)
+
+
+def _calls_tools(events: Sequence[Event]) -> bool:
+    calls = (call for event in events for call in event.get_function_calls())
+    return any(call.name != "transfer_to_agent" for call in calls)

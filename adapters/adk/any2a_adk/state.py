@@ -1,5 +1,6 @@
 """A conversation's session and artifacts, kept by any2a unless the owner has services for them."""
 
+import json
 from typing import Any
 
 from google.adk.artifacts import InMemoryArtifactService
@@ -24,8 +25,9 @@ class Conversation(BaseModel):
                 for key, value in self.session.state.items()
                 if not key.startswith(State.TEMP_PREFIX)
             }
-        # A tool may return any object, and that must not cost the conversation its history.
-        return self.model_dump_json(exclude_none=True, fallback=str).encode()
+        # A tool may return any object and a model half a character. Neither may cost the history.
+        fields = self.model_dump(mode="json", exclude_none=True, fallback=str)
+        return json.dumps(fields, ensure_ascii=False).encode(errors="replace")
 
 
 class OneSession(BaseSessionService):

@@ -25,6 +25,8 @@ class ToolWatcher(BasePlugin):
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
     ) -> None:
+        # Some models give every call the same id.
+        self.results.pop(tool_context.function_call_id, None)
         made_up = type(tool) is BaseTool
         if made_up or tool.name in STEERING_TOOLS:
             return
