@@ -54,7 +54,7 @@ class Town:
         return framework(name).build(spec)
 
     def serve(self, agent):
-        return Caller(self._http, self._cleanup.enter_context(serve(agent)))
+        return Caller(self._http, self._cleanup.enter_context(serve(agent)), self._cleanup)
 
     def _clerk(self, name):
         spec = AgentSpec(

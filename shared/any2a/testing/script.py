@@ -59,7 +59,7 @@ Script: TypeAlias = Sequence[Response | Responder] | Responder
 
 
 def pieces_of(response: Response) -> list[Piece]:
-    pieces = list(response) if isinstance(response, list | tuple) else [response]
+    pieces: list[Any] = list(response) if isinstance(response, list | tuple) else [response]
     for piece in pieces:
         if not isinstance(piece, Piece):
             raise TypeError(f"A step is text, Think, Call, Fail, Hold or a list, not {piece!r}.")

@@ -16,7 +16,7 @@ from any2a.testing.contract.wire import (
     text_of,
     updates,
 )
-from any2a.testing.script import Call, Hold, Think
+from any2a.testing.script import Call, Hold, Script, Think
 
 
 class AnswerTests:
@@ -58,7 +58,7 @@ class AnswerTests:
         assert answer_of(agent.get(events[0]["task"]["id"])) == "Three left."
 
     def test_text_before_a_tool_call_is_not_the_answer(self, stage: Stage) -> None:
-        script = [["Let me look. ", Call("check_stock", sku="LAMP")], ["Plenty."]]
+        script: Script = [["Let me look. ", Call("check_stock", sku="LAMP")], ["Plenty."]]
         agent = stage.start(script, tools=[stage.shop.check_stock])
 
         assert agent.ask("Any lamps?").text == "Plenty."
@@ -101,7 +101,7 @@ class AnswerTests:
         assert (stage.shop.checked, priced) == (["LAMP"], [3])
 
     def test_many_tool_rounds_end_in_the_answer_or_an_error(self, stage: Stage) -> None:
-        script = [*[Call("check_stock", sku="LAMP")] * 8, "Counted."]
+        script: Script = [*[Call("check_stock", sku="LAMP")] * 8, "Counted."]
         agent = stage.start(script, tools=[stage.shop.check_stock])
 
         # A framework may limit the rounds, but never by passing off nothing as the answer.

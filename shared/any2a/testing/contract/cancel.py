@@ -8,7 +8,7 @@ from any2a.testing.contract.approvals import LAMPS, start_gated
 from any2a.testing.contract.gaps import needs
 from any2a.testing.contract.stage import Stage
 from any2a.testing.contract.wire import PATIENCE, answer_of, state_of
-from any2a.testing.script import Call, Hold
+from any2a.testing.script import Call, Hold, Script
 
 
 class CancelTests:
@@ -38,7 +38,7 @@ class CancelTests:
                 stopped.set()
             return "delivered"
 
-        script = [LAMPS, Call("await_delivery"), "They are ordered."]
+        script: Script = [LAMPS, Call("await_delivery"), "They are ordered."]
         agent = stage.start(script, tools=[stage.shop.place_order, await_delivery])
         task = agent.begin("Order two lamps and wait.")
         assert started.wait(PATIENCE)

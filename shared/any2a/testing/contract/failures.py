@@ -8,7 +8,7 @@ from any2a.adapter import Rejected
 from any2a.client import RemoteAgentError, State
 from any2a.testing.contract.stage import Stage, repeat_results
 from any2a.testing.contract.wire import answer_of, state_of, status_text
-from any2a.testing.script import Call, Fail, Response
+from any2a.testing.script import Call, Fail, Response, Script
 
 _SECRET = "password=hunter2"
 
@@ -54,7 +54,7 @@ class FailureTests:
         assert attempts == [1]
 
     def test_what_a_tool_did_before_a_failure_is_remembered(self, stage: Stage) -> None:
-        script = [Call("place_order", sku="LAMP", quantity=2), Fail(), "Yes."]
+        script: Script = [Call("place_order", sku="LAMP", quantity=2), Fail(), "Yes."]
         agent = stage.start(script, tools=[stage.shop.place_order])
 
         failed = agent.send("Order two lamps.")
@@ -91,7 +91,7 @@ class FailureTests:
         assert answer_of(later) == "Goodbye."
 
     def test_a_tool_can_ask_the_caller_to_sign_in(self, stage: Stage) -> None:
-        script = [Call("balance"), Call("balance"), repeat_results]
+        script: Script = [Call("balance"), Call("balance"), repeat_results]
         agent = stage.start(script, tools=[stage.shop.balance])
 
         waiting = agent.ask("What is my balance?")

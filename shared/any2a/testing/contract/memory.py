@@ -6,12 +6,12 @@ from threading import Barrier
 from any2a.testing.contract.stage import Stage
 from any2a.testing.contract.wire import PATIENCE
 from any2a.testing.request import ModelRequest
-from any2a.testing.script import Call, Hold
+from any2a.testing.script import Call, Hold, Script
 
 
 class MemoryTests:
     def test_a_follow_up_has_each_earlier_turn_once(self, stage: Stage) -> None:
-        script = [Call("check_stock", sku="LAMP"), "Plenty.", "Blue.", "You are welcome."]
+        script: Script = [Call("check_stock", sku="LAMP"), "Plenty.", "Blue.", "You are welcome."]
         agent = stage.start(script, tools=[stage.shop.check_stock])
 
         first = agent.ask("Any lamps?")

@@ -8,7 +8,7 @@ from any2a.testing.contract.shop import TOOL_NAMES
 from any2a.testing.contract.stage import Stage, repeat_results
 from any2a.testing.contract.wire import answer_of
 from any2a.testing.request import ModelRequest
-from any2a.testing.script import Call
+from any2a.testing.script import Call, Script
 
 
 def ask_user(request: ModelRequest, question: str) -> Call:
@@ -45,7 +45,10 @@ class QuestionTests:
     @needs("questions")
     def test_two_questions_at_once_each_get_their_answer(self, stage: Stage) -> None:
         known = {"Where?": "Lyon", "When?": "Friday"}
-        script = [lambda request: [ask_user(request, text) for text in known], repeat_results]
+        script: Script = [
+            lambda request: [ask_user(request, text) for text in known],
+            repeat_results,
+        ]
         agent = stage.start(script, asks=True)
 
         reply = agent.ask("Ship it.")

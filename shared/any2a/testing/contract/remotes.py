@@ -14,9 +14,9 @@ def _start_front_desk(stage: Stage, script: Script, clerk: Caller) -> Caller:
 class RemoteTests:
     @needs("remote_tool")
     def test_one_conversation_keeps_one_remote_conversation(self, stage: Stage) -> None:
-        script = [
-            *[Call("clerk", message="Any lamps?"), "Three.", repeat_results],
-            *[Call("clerk", message="And desks?"), "Five.", repeat_results],
+        script: Script = [
+            *(Call("clerk", message="Any lamps?"), "Three.", repeat_results),
+            *(Call("clerk", message="And desks?"), "Five.", repeat_results),
         ]
         agent = _start_front_desk(stage, script, stage.start([]))
 
@@ -30,7 +30,7 @@ class RemoteTests:
 
     @needs("remote_tool")
     def test_the_model_is_told_of_a_remote_failure(self, stage: Stage) -> None:
-        script = [Call("clerk", message="Any lamps?"), Fail(500, "hunter2"), repeat_results]
+        script: Script = [Call("clerk", message="Any lamps?"), Fail(500, "hunter2"), repeat_results]
         agent = _start_front_desk(stage, script, stage.start([]))
 
         reply = agent.ask("Ask about lamps.")
@@ -39,9 +39,9 @@ class RemoteTests:
 
     @needs("remote_tool", "approvals")
     def test_remote_approvals_climb_to_the_caller_again_and_again(self, stage: Stage) -> None:
-        script = [
+        script: Script = [
             Call("clerk", message="Restock."),
-            *[[LAMPS, DESKS], LAMPS, "Restocked."],
+            *([LAMPS, DESKS], LAMPS, "Restocked."),
             repeat_results,
         ]
         agent = _start_front_desk(stage, script, start_gated(stage, []))

@@ -1,5 +1,6 @@
 """What one test works with: a model, the agents that use it, and callers."""
 
+import ssl
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import httpx
 
 from any2a._serving import Server, serve
-from any2a.client import RemoteAgent
+from any2a.client import RemoteAgent, background
 from any2a.testing.contract.shop import Shop
 from any2a.testing.contract.wire import PATIENCE, Wire
 from any2a.testing.model import ScriptedModel
@@ -19,14 +20,18 @@ from any2a.testing.spec import AgentSpec
 class Caller(Wire):
     """Reaches one served agent, through `RemoteAgent` with `ask`, or on the wire."""
 
-    def __init__(self, http: httpx.Client, server: Server, token: str | None = None) -> None:
+    def __init__(
+        self, http: httpx.Client, server: Server, cleanup: ExitStack, token: str | None = None
+    ) -> None:
         super().__init__(http, server.url, token)
         self.server = server
         self.remote = RemoteAgent(server.url, token=token, timeout=PATIENCE)
         self.ask = self.remote.ask_sync
+        self._cleanup = cleanup
+        cleanup.callback(lambda: background.run_sync(self.remote.aclose()))
 
     def signed_in(self, token: str) -> "Caller":
-        return Caller(self._http, self.server, token)
+        return Caller(self._http, self.server, self._cleanup, token)
 
 
 class Stage:
@@ -36,7 +41,8 @@ class Stage:
         self._build = build
         self._cleanup = cleanup
         # Only plain HTTP on loopback: loading certificates would cost more than most tests.
-        http = httpx.Client(timeout=PATIENCE, verify=False, trust_env=False)
+        no_roots = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        http = httpx.Client(timeout=PATIENCE, verify=no_roots, trust_env=False)
         self._http = cleanup.enter_context(http)
         self.gaps = gaps
         self.model = cleanup.enter_context(ScriptedModel())
@@ -52,7 +58,7 @@ class Stage:
 
     def serve(self, agent: object, **options: Any) -> Caller:
         server = self._cleanup.enter_context(serve(agent, **options))
-        return Caller(self._http, server)
+        return Caller(self._http, server, self._cleanup)
 
     def start(self, script: Script, **spec: Any) -> Caller:
         """Serve an agent whose model follows `script`."""

@@ -64,7 +64,8 @@ class AdapterContract(
         apply_gaps(cls, AdapterContract, cls.gaps)
 
     @pytest.fixture
-    def stage(self) -> Iterator[Stage]:
+    def stage(self, monkeypatch: pytest.MonkeyPatch) -> Iterator[Stage]:
+        monkeypatch.delenv("A2A_TOKEN", raising=False)
         with ExitStack() as cleanup:
             stage = Stage(self.build, cleanup, gaps=self.gaps)
             yield stage
