@@ -25,6 +25,7 @@ def without_keys(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.mark.timeout(400)
 def test_the_shop_answers_through_four_frameworks_and_leaves_nothing_running(tmp_path):
     command = [sys.executable, EXAMPLES / "shop/demo.py"]
     demo = subprocess.run(

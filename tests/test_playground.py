@@ -266,7 +266,7 @@ def test_the_keyboard_is_enough_and_a_stray_enter_approves_nothing(page):
 def test_cancel_ends_a_running_or_waiting_task(page, text, shown):
     say(page, text)
     expect(answer(page)).to_contain_text(shown)
-    button(page, "Cancel task").click()
+    button(page, "Cancel").click()
     expect(answer(page)).to_contain_text("Canceled")
     assert text == "order" or stopped.wait(30)
 
@@ -307,7 +307,7 @@ def test_a_file_goes_up_and_comes_down_unchanged(page):
     content = "nom,prix\nchaise,12 €\n".encode()
     with page.expect_file_chooser() as chooser:
         expect(button(page, "Send")).to_be_enabled()
-        button(page, "Attach files").click()
+        button(page, "Attach").click()
     chooser.value.set_files({"name": "prix été.csv", "mimeType": "text/csv", "buffer": content})
     button(page, "Send").click()
 
@@ -413,7 +413,7 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(page):
     page.reload()
     say(page, "W" * 300)
     say(page, "order")
-    for name in ["Approve", "Cancel task", "Send"]:
+    for name in ["Approve", "Cancel", "Send"]:
         expect(button(page, name)).to_be_in_viewport(ratio=1)
     for box in [page.locator("html"), page.get_by_role("region", name="Messages")]:
         assert box.evaluate("box => box.scrollWidth <= box.clientWidth")

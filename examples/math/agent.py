@@ -20,7 +20,7 @@ minus_server = StdioServerParameters(
 )
 
 agent = LlmAgent(
-    model=OpenAILlm(model=os.getenv("OPENAI_MODEL", "gpt-5-mini")),
+    model=OpenAILlm(model=os.getenv("OPENAI_MODEL", "gpt-5.4-mini")),
     name="math",
     description="Adds and subtracts.",
     instruction="Use your tools for every step.",

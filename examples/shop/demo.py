@@ -31,7 +31,7 @@ async def main(keep: bool) -> None:
         else:
             print("Using a scripted model. Set OPENAI_API_KEY to use a real one.")
             model = stack.enter_context(ScriptedModel(respond))
-            env |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none"}
+            env |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "-", "OPENAI_MODEL": "script"}
 
         print("Starting four agents...")
         servers = {name: await launch(name, env, stack) for name in ["stock", "pricing", "orders"]}

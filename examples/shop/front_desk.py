@@ -8,7 +8,7 @@ from google.adk.integrations.openai import OpenAILlm
 from any2a_adk import remote_tool
 
 agent = LlmAgent(
-    model=OpenAILlm(model=os.getenv("OPENAI_MODEL", "gpt-5-mini")),
+    model=OpenAILlm(model=os.getenv("OPENAI_MODEL", "gpt-5.4-mini")),
     name="front_desk",
     description="Helps customers with stock, prices and orders.",
     instruction="Ask your colleagues, giving them the product code and quantity. Be brief.",

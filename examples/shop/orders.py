@@ -23,7 +23,7 @@ class OrderBook:
 
 
 agent = ChatCompletionAgent(
-    service=OpenAIChatCompletion(ai_model_id=os.getenv("OPENAI_MODEL", "gpt-5-mini")),
+    service=OpenAIChatCompletion(ai_model_id=os.getenv("OPENAI_MODEL", "gpt-5.4-mini")),
     name="orders",
     description="Places orders.",
     instructions="Call your tool at once, without asking to confirm. Answer in one sentence.",

@@ -19,7 +19,7 @@ def quote(sku: str, quantity: int) -> str:
 
 
 agent = create_agent(
-    f"openai:{os.getenv('OPENAI_MODEL', 'gpt-5-mini')}",
+    f"openai:{os.getenv('OPENAI_MODEL', 'gpt-5.4-mini')}",
     name="pricing",
     system_prompt="Answer from your tool, in one sentence.",
     tools=[quote],

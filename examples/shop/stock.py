@@ -16,7 +16,7 @@ def check_stock(sku: str) -> str:
 
 
 agent = Agent(
-    f"openai-chat:{os.getenv('OPENAI_MODEL', 'gpt-5-mini')}",
+    f"openai-chat:{os.getenv('OPENAI_MODEL', 'gpt-5.4-mini')}",
     name="stock",
     description="Knows what is on the shelves.",
     instructions="Answer from your tool, in one sentence.",

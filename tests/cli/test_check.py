@@ -101,6 +101,7 @@ def test_an_unreachable_agent_is_named(check, dead_url):
         ((200, {}, []), "is not an agent card"),
         ((200, {}, {"skills": 3}), "is not an agent card"),
         ((200, {}, {"name": "bare"}), "error: The card lacks description, supported_interfaces"),
+        ((200, {}, {"name": "x" * 2**20}), "The card is over"),
         ((302, {"Location": CARD}, ""), "redirects"),
     ],
 )

@@ -57,13 +57,15 @@ def connection_options(*, timeout: float) -> Callable[[Callable[..., None]], Cal
         )
         @click.option(
             "--timeout",
-            type=click.FloatRange(0, min_open=True),
+            type=float,
             default=timeout,
             metavar="SECONDS",
             help="How long to wait for each answer.",
         )
         @wraps(command)
         def connected(token: str | None, header: list[str], timeout: float, **others: Any) -> None:
+            if not timeout > 0:
+                raise click.BadParameter("it must be above 0.", param_hint="--timeout")
             command(connection=Connection(_headers(token, header), timeout), **others)
 
         return connected
@@ -89,8 +91,8 @@ def url(text: str) -> str:
     if "://" not in text:
         raise ValueError(f"{text!r} has no scheme. Start it with http:// or https://.")
     parts = urlsplit(text)
-    if parts.username or parts.password:
-        raise ValueError("it holds credentials. Pass them with --token or --header.")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("it holds a password or a query. Pass those with --token or --header.")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"{text!r} is not an address such as http://127.0.0.1:8000.")
     return text

@@ -16,10 +16,10 @@ from any2a.cli.arguments import Connection
 from any2a.cli.findings import Finding, error, ok, warning
 from any2a.cli.probing import first_line
 from any2a.client import RemoteAgent, RemoteAgentError
+from any2a.client.connections import MAX_CARD_BYTES
 
 _CARD_PATH = "/.well-known/agent-card.json"
 _OLD_CARD_PATH = "/.well-known/agent.json"
-_LARGEST_CARD = 4 * 2**20
 _MOST_ADDRESSES = 32
 
 
@@ -87,8 +87,8 @@ async def _read_card(response: httpx.Response) -> AgentCard:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > _LARGEST_CARD:
-            raise _NoCard(f"The card at {response.url} is over 4 MiB.", "Make it smaller.")
+        if len(body) > MAX_CARD_BYTES:
+            raise _NoCard(f"The card is over {MAX_CARD_BYTES:,} bytes.", "Make it smaller.")
     if not response.is_success:
         raise _NoCard(
             f"{response.url} answers HTTP {response.status_code}: "

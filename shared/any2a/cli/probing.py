@@ -14,6 +14,8 @@ from a2a.types import AgentCard, AgentInterface, GetTaskRequest
 from a2a.utils.constants import PROTOCOL_VERSION_CURRENT, VERSION_HEADER
 from a2a.utils.errors import TaskNotFoundError, VersionNotSupportedError
 
+from any2a.client.bodies import CheckedBody
+
 
 class Outcome(Enum):
     SPEAKS = auto()
@@ -34,6 +36,7 @@ async def probe(interface: AgentInterface, headers: Mapping[str, str], timeout: 
     responses: list[httpx.Response] = []
 
     async def keep(response: httpx.Response) -> None:
+        response.stream = CheckedBody(response, limit=2**20, too_large="it sent over 1 MiB")
         await response.aread()
         responses.append(response)
 

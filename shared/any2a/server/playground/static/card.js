@@ -22,7 +22,8 @@ function skillItem(skill, card, useExample) {
 function addressItems(interfaces) {
   const bindings = new Map();
   for (const { url, protocolBinding, protocolVersion } of interfaces) {
-    bindings.set(url, [...(bindings.get(url) ?? []), `${protocolBinding} ${protocolVersion}`]);
+    const address = url.replace(/\/$/, "");
+    bindings.set(address, [...(bindings.get(address) ?? []), `${protocolBinding} ${protocolVersion}`]);
   }
   return [...bindings].flatMap(([url, names]) => [
     element("dt", {}, url),
