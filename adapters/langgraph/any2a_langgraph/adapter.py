@@ -99,7 +99,7 @@ class LangGraphAdapter(Adapter):
             graph_input = await from_turn(self._to_input, turn)
             graph_input, denied = await reopen(thread, graph_input, turn.closing_note), set()
 
-        watch = _ToolWatch()
+        watch = _Watch()
         config = merge_configs(
             options, thread.start, {"callbacks": [watch], "configurable": {DENIED_CALLS: denied}}
         )
@@ -132,7 +132,7 @@ class LangGraphAdapter(Adapter):
                         case (), "values", values:
                             output = values
         except BaseException as error:
-            if turn.resumes or watch.started or isinstance(error, AuthRequired):
+            if turn.resumes or watch.tool_started or isinstance(error, AuthRequired):
                 thread.save()
             else:
                 # The model may have refused the input, and would in every later turn.
@@ -147,15 +147,23 @@ class LangGraphAdapter(Adapter):
             yield _as_answer(self._to_answer(output))
 
 
-class _ToolWatch(BaseCallbackHandler):
-    """Notes that a tool has started, which a stream that ends in an error may never tell."""
+class _Watch(BaseCallbackHandler):
+    """Sees into the run while the graph's own stream is silent."""
 
-    run_inline = True
-    ignore_llm = ignore_chat_model = ignore_chain = True
-    started = False
+    run_inline = ignore_chain = ignore_chat_model = True
+
+    def __init__(self) -> None:
+        self.tool_started = False
+        self._task = asyncio.current_task()
 
     def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
-        self.started = True
+        self.tool_started = True
+
+    def on_llm_new_token(self, *args: Any, **kwargs: Any) -> None:
+        # Cancelling does not reach a model in a sync node's thread. On Python 3.11 it is also
+        # lost if a chunk arrives at the same moment, in the wait_for that ChatOpenAI uses.
+        if self._task and self._task.cancelling():
+            raise asyncio.CancelledError
 
 
 def _as_answer(result: Any) -> Answer:

@@ -5,10 +5,9 @@ again on resume, and an answer can reach the wrong call. LangGraph remembers a t
 keeps its answers apart.
 """
 
-from collections.abc import Awaitable
 from copy import copy
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.config import get_config
@@ -44,21 +43,19 @@ def unanswered(call: ToolCall, note: str) -> ToolMessage:
 def _separated(node: ToolNode) -> ToolNode:
     """Overrides private methods: the public `awrap_tool_call` cannot change a call's config."""
 
-    @task
-    async def tool_call(call: ToolCall, shape: Any, runtime: ToolRuntime[Any, Any]) -> Any:
-        config = get_config().copy()
-        config["metadata"] = {**config["metadata"], "lc_tool_call_id": call["id"]}
-        return await node._arun_one(call, shape, replace(runtime, config=config))
-
     async def run_one(call: ToolCall, shape: Any, runtime: ToolRuntime[Any, Any]) -> Any:
+        async def tool_call() -> Any:
+            config = get_config().copy()
+            config["metadata"] = {**config["metadata"], "lc_tool_call_id": call["id"]}
+            return await node._arun_one(call, shape, replace(runtime, config=config))
+
         if call["id"] in runtime.config["configurable"].get(DENIED_CALLS, ()):
             return unanswered(call, DENIED)
         if shape == "tool_calls":  # Sent by itself, as create_agent does: a task already.
             return await node._arun_one(call, shape, runtime)
-        result: Awaitable[Any] = tool_call(call, shape, runtime)
-        return await result
+        return await task(tool_call)()
 
     separated: Any = copy(node)
     separated._arun_one = run_one
     separated.afunc = separated._afunc
-    return separated  # type: ignore[no-any-return]
+    return cast(ToolNode, separated)
