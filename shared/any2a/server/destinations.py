@@ -3,12 +3,14 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import httpx
 
 _LOOK_UP_SECONDS = 5
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class ForbiddenDestination(ValueError):
@@ -19,8 +21,9 @@ class Destinations:
     """Either the hosts that the owner lists, or any public address."""
 
     def __init__(self, allowed: Sequence[str] | Literal["public"]) -> None:
-        if isinstance(allowed, str) and allowed != "public":
-            raise ValueError(f"webhooks= takes 'public' or a list of hosts, as in [{allowed!r}].")
+        if allowed != "public" and (isinstance(allowed, str) or not isinstance(allowed, Iterable)):
+            example = allowed if isinstance(allowed, str) else "hooks.example.com"
+            raise ValueError(f"webhooks= takes 'public' or a list of hosts, as in [{example!r}].")
         self._listed = None if allowed == "public" else {_host_and_port(h) for h in allowed}
 
     async def locate(self, url: str) -> list[str]:
@@ -35,12 +38,12 @@ class Destinations:
             host, port = target.raw_host.decode(), target.port
         except (httpx.InvalidURL, ValueError):
             raise ForbiddenDestination("The webhook's url is not a valid URL.") from None
-        if target.scheme not in ("http", "https") or not host or not 0 < (port or 1) < 2**16:
+        port = _DEFAULT_PORTS.get(target.scheme, 0) if port is None else port
+        if target.scheme not in _DEFAULT_PORTS or not host or not 0 < port < 2**16:
             raise ForbiddenDestination("The webhook's url must be a whole http or https URL.")
         if target.userinfo:
             raise ForbiddenDestination("Put the webhook's credentials in its authentication field.")
         if self._listed is not None:
-            port = port or (443 if target.scheme == "https" else 80)
             if not self._listed & {(host, None), (host, port)}:
                 raise ForbiddenDestination(
                     f"This agent sends no webhooks to {host!r}. Its owner can add it to webhooks=."
@@ -63,10 +66,13 @@ async def resolve(host: str) -> list[str]:
 
 
 def _host_and_port(entry: str) -> tuple[str, int | None]:
-    if not entry or any(mark in entry for mark in "/*@ "):
-        raise ValueError(f"webhooks= lists hosts such as 'hooks.example.com', not {entry!r}.")
-    url = httpx.URL(f"//{entry}")
-    return url.raw_host.decode().lower(), url.port
+    if isinstance(entry, str) and not any(mark in entry for mark in "/*@?# "):
+        with suppress(httpx.InvalidURL):
+            if (url := httpx.URL(f"//{entry}")).raw_host:
+                return url.raw_host.decode().lower(), url.port
+    raise ValueError(
+        f"webhooks= lists hosts such as 'hooks.example.com' or '[::1]:8080', not {entry!r}."
+    )
 
 
 def _is_public(text: str) -> bool:

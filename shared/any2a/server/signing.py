@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from a2a.types import AgentCard
 from a2a.utils.signing import ProtectedHeader, create_agent_card_signer
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
@@ -18,7 +19,7 @@ def card_signer(pem: str | bytes) -> Callable[[AgentCard], AgentCard]:
     )
     try:
         key = serialization.load_pem_private_key(pem, password=None)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, UnsupportedAlgorithm):
         raise ValueError(problem) from None
     if isinstance(key, rsa.RSAPrivateKey):
         algorithm = "RS256"

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import httpx
 from a2a.compat.v0_3.conversions import to_compat_task
-from a2a.types import Task, TaskPushNotificationConfig
+from a2a.types import Task, TaskPushNotificationConfig, TaskStatusUpdateEvent
 from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, PROTOCOL_VERSION_0_3
 from a2a.utils.errors import InvalidParamsError
 from a2a.utils.proto_utils import to_stream_response
@@ -29,7 +29,7 @@ from any2a.server import lifecycle
 from any2a.server.destinations import Destinations, ForbiddenDestination
 from any2a.server.errors import log_task
 from any2a.server.records import Records
-from any2a.server.tasks import SETTLED, closing_updates, copy_of, status_update
+from any2a.server.tasks import SETTLED, Update, closing_updates, copy_of, status_update
 from any2a.store import StoreError, TaskRecord, Webhook
 
 TIMEOUT_SECONDS = 10
@@ -90,7 +90,9 @@ class Webhooks:
         try:
             while line:
                 task = line[0]
-                await self._deliver(task, address[1])
+                # Each by itself, so that the state is sent even if the answer is refused.
+                for update in _updates(task):
+                    await self._deliver(task, address[1], update)
                 line.popleft()
         finally:
             del self._lines[address]
@@ -100,8 +102,7 @@ class Webhooks:
                 delivered = partial(lifecycle.mark_delivered, delivered=task)
                 await self._records.change(conversation, delivered)
 
-    async def _deliver(self, task: Task, hook_id: str) -> None:
-        sent = 0
+    async def _deliver(self, task: Task, hook_id: str, update: Update) -> None:
         try:
             async for attempt in AsyncRetrying(
                 retry=retry_if_exception_type((_Failed, StoreError)),
@@ -119,9 +120,8 @@ class Webhooks:
                     overtaken = now.task.status.state != task.status.state
                     if overtaken and attempt.retry_state.attempt_number > 1:
                         return
-                    for body in _bodies(task, hooks[hook_id].protocol)[sent:]:
+                    if body := _body(task, update, hooks[hook_id].protocol):
                         await self._post(hooks[hook_id], body)
-                        sent += 1
         except (_Failed, StoreError, ForbiddenDestination) as error:
             what = f"could not reach webhook {hook_id!r}: {error}"
             log_task(logging.WARNING, task.id, task.context_id, what)
@@ -175,8 +175,14 @@ def _credentials(config: TaskPushNotificationConfig) -> dict[str, str]:
     return headers
 
 
-def _bodies(task: Task, protocol: str) -> list[str]:
-    if protocol == PROTOCOL_VERSION_0_3:
-        return [to_compat_task(task).model_dump_json(by_alias=True, exclude_none=True)]
-    updates = closing_updates(task) if task.status.state in SETTLED else [status_update(task)]
-    return [json.dumps(MessageToDict(to_stream_response(update))) for update in updates]
+def _updates(task: Task) -> Iterable[Update]:
+    return closing_updates(task) if task.status.state in SETTLED else [status_update(task)]
+
+
+def _body(task: Task, update: Update, protocol: str) -> str | None:
+    if protocol != PROTOCOL_VERSION_0_3:
+        return json.dumps(MessageToDict(to_stream_response(update)))
+    # Protocol 0.3 sends the whole task, once for each state.
+    if isinstance(update, TaskStatusUpdateEvent):
+        return to_compat_task(task).model_dump_json(by_alias=True, exclude_none=True)
+    return None
