@@ -87,6 +87,8 @@ def to_a2a(
         sign = card_signer(signing_key)
     if grpc_port is not None and not 0 < grpc_port < 2**16:
         raise ValueError("grpc_port= must be from 1 to 65535, as the card has to name it.")
+    if grpc_port and extended_card and url is None:
+        raise ValueError("A gRPC request does not tell the extended card its address. Pass url=.")
     cards = Cards(
         url=None if url is None else _base_url(url),
         version=version,

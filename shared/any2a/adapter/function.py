@@ -40,12 +40,10 @@ class FunctionAdapter(Adapter):
 
     async def describe(self) -> Profile:
         name = self._source.__name__
-        takes = ["*/*"] if self._takes_turn else []
         return Profile(
             name=name if name.isidentifier() else None,
             description=inspect.getdoc(self._source),
-            media_types=takes,
-            url_types=takes,
+            media_types=["*/*"] if self._takes_turn else [],
         )
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:

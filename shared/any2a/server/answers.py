@@ -104,8 +104,9 @@ def _valid(request: Mapping[str, Any], answer: Any) -> Any:
 
 def _fit(request: Mapping[str, Any], answer: Any) -> Any:
     # Imported late: it is slow to load, and few agents ask with a schema.
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator, SchemaError
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
     readings = [answer]
     if isinstance(answer, str):
@@ -115,9 +116,13 @@ def _fit(request: Mapping[str, Any], answer: Any) -> Any:
             readings.append(json.loads(answer))
     # An empty registry keeps it from fetching a schema's references.
     validator = Draft202012Validator(request["schema"], registry=Registry())
-    for reading in readings:
-        if validator.is_valid(reading):
-            return reading
+    try:
+        validator.check_schema(request["schema"])
+        for reading in readings:
+            if validator.is_valid(reading):
+                return reading
+    except (SchemaError, Unresolvable, RecursionError):
+        return answer  # A model may have written the schema. A broken one must not trap the task.
     problem = next(validator.iter_errors(readings[-1])).message[:300]
     raise _still_waits(f"The answer to {request['id']!r} does not fit its schema: {problem}.")
 

@@ -2,10 +2,11 @@
 
 import re
 
+from pydantic_core import from_json
 from starlette.requests import Request
 
 from any2a._limits import Limits
-from any2a.server.errors import Refusal
+from any2a.server.errors import NotJson, Refusal
 from any2a.server.intake import MOST_PARTS, too_deep, too_many_values
 
 # What a request may have around its data. The exact limits are checked once it is parsed.
@@ -26,7 +27,13 @@ async def read_body(request: Request, limits: Limits) -> bytes:
             raise _too_large(limits)
         chunks.append(chunk)
     body = b"".join(chunks)
+    chunks.clear()
     _check_shape(body, limits)
+    try:
+        # Stricter than a2a-sdk's parser, which lets in half characters that it cannot send back.
+        from_json(body.strip() or b"null")
+    except ValueError as error:
+        raise NotJson(str(error)) from error
     return body
 
 
@@ -40,8 +47,6 @@ def _too_large(limits: Limits) -> Refusal:
 
 def _check_shape(body: bytes, limits: Limits) -> None:
     """Count values without building them, and stop at the limit."""
-    if b"\0" in body:
-        raise Refusal(400, "The request is not JSON in UTF-8.")
     most, deepest = limits.data_values + _ENVELOPE_VALUES, limits.data_depth + _ENVELOPE_DEPTH
     if len(body) < most and body.count(b"[") + body.count(b"{") <= deepest:
         return

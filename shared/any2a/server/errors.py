@@ -31,6 +31,11 @@ class Refusal(Exception):
         }.get(self.status, "INVALID_ARGUMENT")
 
 
+class NotJson(Refusal):
+    def __init__(self, why: str) -> None:
+        super().__init__(400, f"The request is not JSON in UTF-8: {why}.")
+
+
 def log_task(
     level: int, task_id: str, context_id: str, what: str, error: BaseException | None = None
 ) -> None:

@@ -7,6 +7,9 @@ from urllib.parse import quote, urlsplit
 
 from a2a.server.context import ServerCallContext
 from a2a.server.routes import ServerCallContextBuilder
+from a2a.utils.constants import JSONRPC_PARSE_ERROR_CODE
+from google.protobuf.json_format import ParseError
+from pydantic import ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -15,7 +18,7 @@ from any2a.adapter.files import matches
 from any2a.server import tracing
 from any2a.server.access import Access, Call
 from any2a.server.body import read_body
-from any2a.server.errors import Refusal
+from any2a.server.errors import NotJson, Refusal
 from any2a.server.handler import CALL, call_context
 from any2a.server.service import Service
 
@@ -24,10 +27,15 @@ _SERVER_ERROR = -32000
 
 _inside: ContextVar[bool] = ContextVar("any2a_request", default=False)
 
-# At DEBUG, a2a-sdk logs whole requests, and a request can hold a webhook's credentials.
-logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").addFilter(
-    lambda record: record.levelno > logging.DEBUG or not _inside.get()
-)
+
+def _quotes_no_request(record: logging.LogRecord) -> bool:
+    """a2a-sdk logs whole requests, and malformed ones, which can hold a webhook's credentials."""
+    malformed = record.exc_info and isinstance(record.exc_info[1], ValidationError | ParseError)
+    return not (_inside.get() and (malformed or record.levelno <= logging.DEBUG))
+
+
+logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").addFilter(_quotes_no_request)
+logging.getLogger("a2a.compat.v0_3.jsonrpc_adapter").addFilter(_quotes_no_request)
 
 
 def address_of(request: Request) -> str:
@@ -130,10 +138,12 @@ def _check_content_type(request: Request) -> None:
 
 def refuse(refusal: Refusal, request: Request) -> Response:
     error = {"code": refusal.status, "status": refusal.status_name, "message": str(refusal)}
-    if request.scope["path"].endswith("/"):
-        body = {"jsonrpc": "2.0", "id": None, "error": {**error, "code": _SERVER_ERROR}}
-        return JSONResponse(body, refusal.status, refusal.headers)
-    return JSONResponse({"error": error}, refusal.status, refusal.headers)
+    if not request.scope["path"].endswith("/"):
+        return JSONResponse({"error": error}, refusal.status, refusal.headers)
+    unparsed = isinstance(refusal, NotJson)
+    error["code"] = JSONRPC_PARSE_ERROR_CODE if unparsed else _SERVER_ERROR
+    body = {"jsonrpc": "2.0", "id": None, "error": error}
+    return JSONResponse(body, 200 if unparsed else refusal.status, refusal.headers)
 
 
 class GateContexts(ServerCallContextBuilder):

@@ -30,7 +30,8 @@ from any2a.server.listing import list_tasks
 from any2a.server.live import LiveTask
 from any2a.server.service import Service
 from any2a.server.tasks import FINAL, SETTLED, Update, state_name
-from any2a.store import StoreError, TaskRecord, Webhook
+from any2a.server.webhooks import Webhooks
+from any2a.store import StoreError, TaskRecord
 
 CALL = "any2a.call"
 
@@ -64,6 +65,7 @@ class Handler(RequestHandler):
         try:
             if not call.admitted:
                 await self._access.admit(call)
+            _protocol(context)
             await self._service.start()
             validate_required_extensions(context.requested_extensions, self._promised)
             yield call
@@ -96,7 +98,9 @@ class Handler(RequestHandler):
                 f"This agent answers with {', '.join(offered)}. Add one to acceptedOutputModes."
             )
         if options.HasField("task_push_notification_config"):
-            webhook = await self._webhook(options.task_push_notification_config, context)
+            webhook = await self._need_webhooks().checked(
+                options.task_push_notification_config, _protocol(context)
+            )
             incoming = replace(incoming, webhook=webhook)
         with tracing.joined(call.headers):
             return await service.engine.submit(incoming)
@@ -170,7 +174,7 @@ class Handler(RequestHandler):
     ) -> _Config:
         async with self._serving(context) as call:
             record = await self._with_webhooks(params.task_id, call)
-            webhook = await self._webhook(params, context)
+            webhook = await self._need_webhooks().checked(params, _protocol(context))
             add = partial(lifecycle.add_webhook, task_id=params.task_id, webhook=webhook)
             await self._service.engine.records.change(record.conversation, add)
             return webhook.config
@@ -221,19 +225,21 @@ class Handler(RequestHandler):
             raise errors.UnsupportedOperationError("This agent does not stream. Use SendMessage.")
 
     async def _with_webhooks(self, task_id: str, call: Call) -> TaskRecord:
-        if self._service.webhooks is None:
-            raise _no_webhooks()
+        self._need_webhooks()
         return await self._owned(task_id, call)
 
-    async def _webhook(self, config: _Config, context: _Context) -> Webhook:
-        if self._service.webhooks is None:
-            raise _no_webhooks()
-        old = not context.state["headers"].get(VERSION_HEADER.lower(), "").startswith("1")
-        protocol = PROTOCOL_VERSION_0_3 if old else PROTOCOL_VERSION_1_0
-        return await self._service.webhooks.checked(config, protocol)
+    def _need_webhooks(self) -> Webhooks:
+        if self._service.webhooks is None or not self._promised.capabilities.push_notifications:
+            raise errors.PushNotificationNotSupportedError(
+                "This agent sends no webhooks. Its owner can turn them on with webhooks=."
+            )
+        return self._service.webhooks
 
 
-def _no_webhooks() -> errors.A2AError:
-    return errors.PushNotificationNotSupportedError(
-        "This agent sends no webhooks. Its owner can turn them on with webhooks=."
-    )
+def _protocol(context: _Context) -> str:
+    """The caller's version of A2A. a2a-sdk checks only its first number."""
+    asked = context.state["headers"].get(VERSION_HEADER.lower()) or PROTOCOL_VERSION_0_3
+    version = ".".join(asked.split(".")[:2])
+    if version not in (PROTOCOL_VERSION_1_0, PROTOCOL_VERSION_0_3):
+        raise errors.VersionNotSupportedError("Send A2A-Version: 1.0 or 0.3.")
+    return version

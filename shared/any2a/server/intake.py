@@ -134,11 +134,16 @@ def find_excess(values: Iterable[Value], *, most: float, deepest: int) -> str | 
     return None
 
 
+def _url_types(url: str, profile: Profile) -> Sequence[str]:
+    """A model class may read a path or a `file:` URL from this machine, so those stay text."""
+    return profile.url_types if url.lower().startswith(("https://", "http://")) else ()
+
+
 def _write_out(content: Content, profile: Profile) -> tuple[str, list[File]]:
     sections = [content.text, *(json.dumps(data, ensure_ascii=False) for data in content.data)]
     media = []
     for file in content.files:
-        takes = profile.media_types if file.url is None else profile.url_types
+        takes = profile.media_types if file.url is None else _url_types(file.url, profile)
         taken = matches(file.media_type, takes)
         if file.url is None and is_text(file):
             try:

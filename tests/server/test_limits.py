@@ -1,0 +1,178 @@
+"""Past each limit: a refusal that names it, and a server that goes on."""
+
+import asyncio
+import json
+
+import pytest
+
+from any2a import Limits
+from any2a.auth import Tokens
+from tests.support import RpcError, Wire, answer, eventually, message, said, state
+
+JSON = {"Content-Type": "application/json"}
+
+
+def nested(depth):
+    data = 1
+    for _ in range(depth):
+        data = {"k": data}
+    return data
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b"Content-Length: 40000000\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n"],
+    ids=["declared", "chunked"],
+)
+async def test_a_large_body_is_refused_before_it_ends(served, clerk, rest):
+    server = served(clerk.clerk)
+    reader, writer = await asyncio.open_connection("127.0.0.1", server.url.rpartition(":")[2])
+    writer.write(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n" + rest)
+    if b"chunked" in rest:
+        writer.write((b"100000\r\n" + b" " * 2**20 + b"\r\n") * 33)
+    assert b" 413 " in await reader.readline()
+    assert b"Limits.body_bytes" in await reader.readuntil(b"}}")
+    writer.transport.abort()
+    assert answer(await Wire(server).send("a")) == "a"
+
+
+@pytest.mark.parametrize(
+    ("part", "limit"),
+    [
+        ({"data": [1] * 100_001}, "data_values"),
+        ({"data": [[]] * 300_000}, "data_values"),
+        ({"text": "hi", "metadata": {"k": [1] * 300_000}}, "data_values"),
+        *(({"data": nested(depth)}, "data_depth") for depth in (25, 33, 40, 400)),
+    ],
+)
+async def test_data_past_a_limit_is_refused_by_its_name(served, part, limit):
+    with pytest.raises(RpcError, match=f"Limits.{limit}"):
+        await Wire(served(lambda text: text)).send(part)
+
+
+@pytest.mark.parametrize(
+    "data", [[1] * 100_000, nested(24), '[{,"\\' * 200_000], ids=["many", "deep", "text"]
+)
+async def test_data_at_the_limits_gets_through(served, data):
+    wire = Wire(served(lambda turn: str(turn.data == (data,))))
+    assert answer(await wire.send({"data": data}, configuration={"historyLength": 0})) == "True"
+
+
+async def test_data_at_the_highest_depth_that_can_be_set_is_stored_and_listed(served):
+    wire = Wire(served(lambda turn: turn.data[0], limits=Limits(data_depth=28)))
+    task = await wire.send({"data": nested(28)})
+    listed = await wire.call("ListTasks", contextId=task["contextId"], includeArtifacts=True)
+    assert listed["tasks"][0]["artifacts"][0]["parts"][1]["data"] == nested(28)
+
+
+@pytest.mark.parametrize("number", ["1e999", "NaN", "-Infinity"])
+async def test_a_number_that_cannot_be_sent_back_is_not_stored(wire, number):
+    body = json.dumps({"message": message({"data": {"n": 12345}}, contextId="c")})
+    reply = await wire.http(
+        "POST", "/message:send", content=body.replace(": 12345", f": {number}"), headers=JSON
+    )
+    assert reply.status_code == 400
+    assert (await wire.call("ListTasks", contextId="c"))["tasks"] == []
+
+
+async def test_an_id_that_is_too_long_is_refused(served, clerk):
+    with pytest.raises(RpcError, match="at most 256 characters"):
+        await Wire(served(clerk.clerk)).send("a", contextId="x" * 257)
+
+
+async def test_a_turn_that_takes_too_long_is_stopped(served, clerk):
+    wire = Wire(served(clerk.clerk, limits=Limits(turn_seconds=0.5)))
+    task = await wire.send("hold")
+    assert (state(task), "Limits.turn_seconds" in said(task)) == ("failed", True)
+    assert clerk.notes() == ["holding hold", "stopped hold"]
+
+
+async def test_turns_past_the_running_limit_queue_and_then_are_refused(served, clerk):
+    wire = Wire(served(clerk.clerk, limits=Limits(running_turns=1, queued_turns=2)))
+    _, dropped, kept = [await wire.start(text) for text in ("hold", "dropped", "kept")]
+    with pytest.raises(RpcError, match=r"Limits\.queued_turns") as full:
+        await wire.send("refused")
+    assert (full.value.status, full.value.headers["Retry-After"]) == (503, "1")
+    rest = await wire.http("POST", "/message:stream", json={"message": message("refused")})
+    assert (rest.status_code, rest.json()["error"]["status"]) == (503, "UNAVAILABLE")
+
+    await wire.cancel(dropped)
+    clerk.release()
+    await wire.settled(kept)
+    assert clerk.notes() == ["holding hold", "heard 'kept'"]
+
+
+async def test_each_caller_has_a_rate_of_its_own(served, clerk):
+    auth, limits = Tokens({"a": "alice", "b": "bob"}), Limits(requests_per_minute=2)
+    server = served(clerk.clerk, auth=auth, limits=limits)
+    for _ in range(2):
+        await Wire(server, "a").send("hi")
+    with pytest.raises(RpcError, match=r"Limits\.requests_per_minute") as error:
+        await Wire(server, "a").send("hi")
+    assert error.value.status == 429
+    assert 0 < int(error.value.headers["Retry-After"]) <= 30
+    assert state(await Wire(server, "b").send("hi")) == "completed"
+
+
+async def is_gone(wire, task):
+    try:
+        await wire.get(task)
+    except RpcError as error:
+        return "may also have expired" in str(error)
+    return False
+
+
+async def test_only_the_newest_tasks_are_kept_but_never_a_running_one(served, clerk, store):
+    # The lifetime sets how often a SQL store is pruned.
+    limits = Limits(tasks=3, conversation_seconds=1)
+    wire = Wire(served(clerk.clerk, store=store, limits=limits))
+    running = await wire.start("hold")
+    waiting, done, *newest = [await wire.send(text) for text in ("order", "a", "b", "c")]
+    await wire.send("d")
+    await eventually(lambda: is_gone(wire, done))
+    assert await is_gone(wire, waiting)
+    assert state(await wire.get(newest[-1])) == "completed"
+    clerk.release()
+    assert state(await wire.settled(running)) == "completed"
+
+
+async def test_tasks_are_kept_only_so_long(served, clerk, store):
+    wire = Wire(served(clerk.clerk, store=store, limits=Limits(task_seconds=0.5)))
+    task = await wire.send("a", messageId="m")
+    await eventually(lambda: is_gone(wire, task))
+    assert answer(await wire.send("b", after=task, messageId="m")) == "a | b"
+
+
+@pytest.mark.parametrize(
+    "limits", [Limits(conversation_seconds=0.5), Limits(conversations=1, task_seconds=20)]
+)
+async def test_answering_a_task_whose_conversation_has_expired_says_so(
+    served, clerk, store, limits
+):
+    server = served(clerk.clerk, store=store, limits=limits)
+    wire = Wire(server)
+    task = await wire.send("order chairs")
+    await wire.send("another conversation")
+    # To look would keep it alive, so this waits for two rounds of pruning.
+    await asyncio.sleep(1.5 if limits.conversations > 1 else 0)
+    if store:
+        served(clerk.clerk, store=store, limits=limits)  # A start prunes at once.
+        await asyncio.sleep(1)
+
+    expired = await wire.send("yes", after=task)
+    assert (state(expired), "conversation has expired" in said(expired)) == ("failed", True)
+    assert "ran order chairs" not in clerk.notes()
+
+
+async def test_the_memory_store_is_bounded_in_bytes(served):
+    wire = Wire(served(lambda text: text * 100_000, limits=Limits(memory_bytes=250_000)))
+    tasks = [await wire.send(letter) for letter in "abc"]
+    assert [await is_gone(wire, task) for task in tasks] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"tasks": 0}, {"turn_seconds": -1}, {"body_bytes": "1 MB"}, {"data_depth": 40}]
+)
+def test_a_limit_that_makes_no_sense_is_refused(wrong):
+    with pytest.raises(ValueError, match=f"Limits.{next(iter(wrong))}"):
+        Limits(**wrong)
