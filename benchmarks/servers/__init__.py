@@ -1,0 +1,1 @@
+"""The apps under measure. A process imports only what its own app needs."""

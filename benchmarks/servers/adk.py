@@ -1,0 +1,36 @@
+"""One ADK agent, whose model answers at once, served by any2a and by ADK."""
+
+from collections.abc import AsyncGenerator
+
+from google.adk.agents import LlmAgent
+from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.genai import types
+from starlette.applications import Starlette
+
+from benchmarks.agents import reply_to
+
+
+class InstantModel(BaseLlm):
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        text = "".join(part.text or "" for part in llm_request.contents[-1].parts or ())
+        # As with ADK's real models, whoever asks for a stream gets a chunk and then the whole.
+        if stream:
+            yield LlmResponse(content=types.ModelContent(reply_to(text)), partial=True)
+        yield LlmResponse(content=types.ModelContent(reply_to(text)))
+
+
+agent = LlmAgent(name="stock", model=InstantModel(model="instant"), instruction="Be brief.")
+
+
+def ours() -> Starlette:
+    from any2a import to_a2a
+
+    return to_a2a(agent)
+
+
+def theirs() -> Starlette:
+    from google.adk.a2a.utils.agent_to_a2a import to_a2a
+
+    return to_a2a(agent)
