@@ -24,6 +24,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 async def eventually(check, seconds=40):
     """The first true value that `check` gives."""
     deadline = time.monotonic() + seconds
@@ -169,8 +174,7 @@ class Process:
 
     def listens(self):
         assert self.process.poll() is None, "the server has exited"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return listens(self.port)
 
     def kill(self):
         if self.process:

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PINS := --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test lint test-install test-lowest bench chaos constraints
+
+demo: $(VENV)/.frameworks  ## Four agents on four frameworks answer one question
+	$(BIN)/python examples/shop/demo.py
+
+test: $(VENV)/.tools  ## The whole suite, and the grid of every pair of frameworks
+	$(PYTEST)
+
+lint: $(VENV)/.tools  ## Style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test-install: $(VENV)/.tools  ## Each extra alone, from a wheel and from git
+	$(BIN)/pytest --quiet --numprocesses 2 .ci/test_install.py
+
+test-lowest: VENV_LOWEST := .venvs/lowest
+test-lowest: $(BIN)/uv  ## The suite at the lowest versions that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV_LOWEST)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV_LOWEST) \
+		--resolution lowest-direct --editable . --requirement pyproject.toml --all-extras --group test
+	$(PYTEST:$(BIN)/%=$(VENV_LOWEST)/bin/%)
+
+bench: $(VENV)/.tools  ## any2a's cost against its peers'
+	$(BIN)/python -m benchmarks
+
+chaos: $(VENV)/.tools  ## Approvals on two replicas that are killed at random
+	$(BIN)/python -m benchmarks.chaos
+
+constraints: $(BIN)/uv  ## Pin what pyproject.toml needs; UPGRADE=--upgrade moves the pins on
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --all-extras --group test --group lint $(UPGRADE) -o constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("any2a needs Python 3.11 or later. Run make with PYTHON=python3.11.")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.9'
+
+$(VENV)/.frameworks: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) $(PINS) --editable '.[adk,pydantic-ai,langgraph,semantic-kernel]'
+	@touch $@
+
+$(VENV)/.tools: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) $(PINS) --editable '.[all]' --group test --group lint
+	@touch $@
