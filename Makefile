@@ -38,6 +38,7 @@ chaos: $(VENV)/.tools  ## Approvals on two replicas that are killed at random
 constraints: $(BIN)/uv  ## Pin what pyproject.toml needs; UPGRADE=--upgrade moves the pins on
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --all-extras --group test --group lint $(UPGRADE) -o constraints.txt
+	sed -i.old "s/ ; python_full_version < '3.15'$$//" constraints.txt && rm constraints.txt.old
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("any2a needs Python 3.11 or later. Run make with PYTHON=python3.11.")'

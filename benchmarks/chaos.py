@@ -6,6 +6,7 @@ sends again, with the same message id, whatever got no reply. Run: python -m ben
 
 import asyncio
 import json
+import logging
 import os
 import random
 import sys
@@ -47,6 +48,7 @@ async def buyer(turn: Turn) -> str | Approval:
 
 
 def make_app() -> object:
+    logging.getLogger("any2a").setLevel(logging.ERROR)  # Lost processes are the point here.
     return to_a2a(buyer, store=os.environ["STORE"])
 
 
