@@ -20,12 +20,12 @@ def server(agent):
         yield server
 
 
-@pytest.fixture(params=["default", "new", "default streamed", "new streamed"])
+@pytest.fixture(params=["default", "new", "default blocking", "new blocking"])
 async def connect(request):
     """Starts a conversation, with each of the ways in which `RemoteA2aAgent` reads a reply."""
     async with httpx.AsyncClient(timeout=60, verify=False) as http:
-        streams = ClientFactory(ClientConfig(httpx_client=http, streaming=True))
-        options = {"a2a_client_factory": streams} if "streamed" in request.param else {}
+        blocks = ClientFactory(ClientConfig(httpx_client=http, streaming=False))
+        options = {"a2a_client_factory": blocks} if "blocking" in request.param else {}
 
         async def connect(server):
             card = f"{server.url}/.well-known/agent-card.json"
@@ -90,7 +90,9 @@ async def test_an_approval_is_adks_own_confirmation(connect, server, shop, confi
     assert (asked["name"][-11:], asked["args"]) == ("place_order", {"sku": "LAMP"})
     assert shop.orders == []
 
-    assert shown(await say(response_to(call, confirmed=confirmed))) == ["That is settled."]
+    events = await say(response_to(call, confirmed=confirmed))
+    assert shown(events) == ["That is settled."]
+    assert [again.name for event in events for again in event.get_function_calls()] == []
     assert shop.orders == ["LAMP"] * confirmed
 
 

@@ -4,6 +4,7 @@ import pytest
 from fasta2a.pydantic_ai import agent_to_a2a
 from google.adk.a2a.executor.a2a_agent_executor import A2aAgentExecutor
 from google.adk.a2a.utils.agent_to_a2a import to_a2a as adk_to_a2a
+from google.genai import types
 
 from any2a import RemoteAgent, RemoteAgentError, State
 from any2a.adapter import Delta
@@ -11,10 +12,17 @@ from any2a.testing import Fail
 from tests.frameworks import adk, pydantic_ai
 from tests.interop.rigs import hosting
 from tests.interop.shop import ANSWER
+from tests.support import Wire
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:\[EXPERIMENTAL\]")
 
 ADK_EXECUTORS = ["use_legacy", "force_new_version"]
+
+
+def think(callback_context, llm_response):
+    """Reason as Gemini does: ADK's OpenAI model drops what the scripted one thinks."""
+    if llm_response.content:
+        llm_response.content.parts.insert(0, types.Part(text="It says three.", thought=True))
 
 
 @pytest.fixture(scope="module", params=[*ADK_EXECUTORS, "fasta2a"])
@@ -23,7 +31,7 @@ def url(request, shop):
         if request.param == "fasta2a":
             return agent_to_a2a(pydantic_ai.build(shop.spec), url=f"http://127.0.0.1:{port}")
         return adk_to_a2a(
-            adk.build(shop.spec),
+            adk.build(shop.spec).clone({"after_model_callback": think}),
             host="127.0.0.1",
             port=port,
             agent_executor_factory=lambda runner: A2aAgentExecutor(
@@ -47,6 +55,7 @@ async def test_the_answer_has_no_reasoning_or_tool_traffic(remote, shop):
     reply = await remote.ask("Any lamps?")
 
     assert (reply.state, reply.text, reply.data) == (State.COMPLETED, ANSWER, None)
+    assert "It says three" in str(await Wire(remote.url).get({"id": reply.task_id}))
 
 
 async def test_nor_has_the_stream(remote, shop):

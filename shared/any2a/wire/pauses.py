@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from a2a.types import Part
+from a2a.types import Message, Part
 
 from any2a.adapter import Approval, Question
 from any2a.wire.parts import data_part, read_struct, read_value, text_part, to_json
@@ -44,6 +44,15 @@ def request_parts(requests: Sequence[Approval | Question]) -> list[Part]:
         data_part({"requests": [request_to_json(request) for request in requests]}),
         *(data_part(_adk_call(request), adk_marks) for request in requests),
     ]
+
+
+def once_answered(asking: Message) -> Message:
+    """The message for a task's history, where ADK's client would read its calls as open again."""
+    kept = Message()
+    kept.CopyFrom(asking)
+    del kept.parts[:]
+    kept.parts.extend(part for part in asking.parts if "adk_type" not in part.metadata.fields)
+    return kept
 
 
 def request_to_json(request: Approval | Question) -> dict[str, Any]:
