@@ -24,6 +24,10 @@ ANY2A = [sys.executable, "-u", "-m", "any2a"]
 
 
 async def main(keep: bool) -> None:
+    # Like Ctrl+C, SIGTERM must stop the agents too. Windows has no such handlers.
+    with suppress(NotImplementedError):
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+
     async with AsyncExitStack() as stack:
         env = {name: value for name, value in os.environ.items() if name != "A2A_TOKEN"}
         if env.get("OPENAI_API_KEY"):
@@ -104,11 +108,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", action="store_true", help="keep serving, to try the playground")
     sys.stdout.reconfigure(line_buffering=True)
-    # Being terminated is like Ctrl+C: either way, the agents are stopped first.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         asyncio.run(main(parser.parse_args().keep))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, asyncio.CancelledError):
         sys.exit(130)
     except (RemoteAgentError, RuntimeError) as error:
         sys.exit(str(error))

@@ -1,6 +1,7 @@
 """The command in a process of its own."""
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from contextlib import contextmanager
 def running(*arguments, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     command = [sys.executable, "-m", "any2a", *map(str, arguments)]
+    # A test run in a shell's background ignores Ctrl+C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, **pipes | options) as process:
         try:
             yield process
