@@ -30,8 +30,8 @@ from any2a import (
     serve,
     to_a2a,
 )
-from any2a._serving import listen
 from any2a.auth import ApiKeys, Tokens
+from any2a.server.hosting import listen
 
 in_browser = pytest.mark.needs("chromium")
 expect.set_options(timeout=30_000)

@@ -23,6 +23,8 @@ class Limits:
     turn_seconds: float = 1800
     running_turns: int = 1000
     queued_turns: int = 1000
+    pending_bytes: int = 256 * _MIB
+    """The messages of all running and queued turns together."""
     requests_per_minute: int | None = None
     """For each caller, or for each client address without auth."""
     tasks: int = 100_000

@@ -15,11 +15,11 @@ from any2a.server.app import AgentApp
 from any2a.server.card import CardEdit, Cards
 from any2a.server.destinations import Destinations
 from any2a.server.executor import Executor
-from any2a.server.hosting import Server, listen, uvicorn_server
+from any2a.server.hosting import Server
 from any2a.server.service import Service
 from any2a.store import store_at
 
-__all__ = ["AgentApp", "Server", "listen", "serve", "to_a2a", "to_executor", "uvicorn_server"]
+__all__ = ["Server", "serve", "to_a2a", "to_executor"]
 
 
 def to_a2a(

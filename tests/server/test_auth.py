@@ -83,11 +83,11 @@ async def test_the_environment_can_require_a_token(served, monkeypatch):
         to_a2a(who)
 
 
-@pytest.mark.parametrize("callers", [{}, {"": "a"}, {None: "a"}, {"s3cret\n": "a"}, ["s3cret"]])
+@pytest.mark.parametrize("callers", [{}, {"": "a"}, {None: "a"}, {"hush\n": "a"}, ["hush"]])
 def test_secrets_that_could_never_match_are_refused_without_being_shown(callers):
     with pytest.raises(ValueError, match="secret") as error:
         Tokens(callers)
-    assert "s3cret\n" not in str(error.value)
+    assert "hush" not in str(error.value)
 
 
 async def test_secrets_are_never_logged(served, clerk, caplog, hook):
@@ -290,6 +290,13 @@ async def test_while_the_issuer_is_down_known_keys_still_work(guarded, issuer, m
     assert (await refusal(wire)).status == 503
     for issuer.up in (True, False):
         assert answer(await wire.send("hi")) == "alice"
+
+
+async def test_a_token_without_the_callers_claim_gets_401(served, issuer):
+    auth = Jwt(issuer.url, audience="stock", caller=lambda claims: claims["oid"])
+    server = served(who, auth=auth)
+    assert answer(await Wire(server, issuer.token(oid="7")).send("hi")) == "7"
+    assert (await refusal(Wire(server, issuer.token()))).status == 401
 
 
 def test_unsafe_jwt_settings_are_refused():

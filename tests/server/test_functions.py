@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from pydantic import BaseModel
 
-from any2a import Answer, File, Progress, Question, Turn, current_turn, to_a2a
+from any2a import Answer, Approval, Delta, File, Progress, Question, Turn, current_turn, to_a2a
 from any2a.adapter import Adapter, Profile
 from tests.support import RpcError, Wire, answer, message, said, state
 
@@ -162,6 +162,7 @@ async def test_a_text_file_reads_the_same_however_it_was_saved(served, sent):
         (file("a.txt", "é".encode("cp1252")), "'a.txt' is not utf-8 text. Save it as UTF-8"),
         (file("a.txt", "abc".encode("utf-16-le")), "'a.txt' is not utf-8 text"),
         (file("a.txt", b"abc", "text/plain; charset=rot13"), "is not rot13 text"),
+        (file("a.txt", b"abc-", "text/plain; charset=punycode"), "is not punycode text"),
         (file("clip.mp4", b"\0"), r"cannot take 'clip.mp4' \('video/mp4'\)"),
     ],
 )
@@ -190,7 +191,17 @@ async def cancels_itself(text):
 
 
 @pytest.mark.parametrize(
-    "agent", [lambda text: sys.exit(1), lambda text: object(), too_deep, cancels_itself]
+    "agent",
+    [
+        lambda text: sys.exit(1),
+        lambda text: object(),
+        lambda text: next(iter([])),
+        lambda text: (Delta([letter]) for letter in text),
+        lambda text: Approval("order", id=object()),
+        lambda turn: turn.progress(None),
+        too_deep,
+        cancels_itself,
+    ],
 )
 async def test_whatever_goes_wrong_the_task_ends(served, agent):
     wire = Wire(served(agent))

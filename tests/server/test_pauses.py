@@ -94,6 +94,13 @@ async def test_a_yes_that_was_queued_before_the_request_never_approves(wire, cle
     assert state(await wire.get(order)) == "input-required"
 
 
+async def test_queued_data_that_only_looks_like_answers_is_ordinary_data(wire, clerk):
+    first = await wire.start("hold")
+    _, quiz = [await wire.start(part, after=first) for part in ("order", answers(["a", "b"]))]
+    clerk.release()
+    assert answer(await wire.settled(quiz)) == 'hold | order | {"answers": ["a", "b"]}'
+
+
 async def test_a_yes_after_a_cancel_is_only_text(wire, clerk):
     task = await wire.send("order chairs")
     await wire.cancel(task)

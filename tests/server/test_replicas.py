@@ -8,7 +8,7 @@ import sqlite3
 import httpx
 import pytest
 
-from any2a import Answer, Turn, serve
+from any2a import Answer, Turn, serve, to_a2a
 from any2a.adapter import Adapter, Profile
 from any2a.store import StoreError
 from any2a.testing import Call, ScriptedModel
@@ -77,10 +77,10 @@ async def test_one_approval_sent_to_two_processes_at_once_runs_once(replica, cle
 async def test_what_a_killed_process_left_is_ended_by_another(
     replica, served, clerk, sql_store, hook
 ):
-    doomed = await replica(sql_store)
+    doomed, steady = await asyncio.gather(replica(sql_store), replica(sql_store))
     wire = Wire(doomed)
     survivor = Wire(served(clerk.clerk, store=sql_store, webhooks=["127.0.0.1"]))
-    alive = await survivor.start("hold on")
+    alive = await Wire(steady).start("hold on")
     hook.up = False
     await wire.send("a", configuration=hook.configuration)
     task = await wire.send("order slowly")
@@ -98,6 +98,7 @@ async def test_what_a_killed_process_left_is_ended_by_another(
         await survivor.send("yes", after=task)
     assert clerk.notes().count("ran order slowly") == 1
     await eventually(lambda: "completed" in hook.states)
+    # It began first, so its first lease has run out too.
     assert state(await survivor.get(alive)) == "working"
 
 
@@ -140,10 +141,28 @@ async def test_sigterm_lets_running_turns_finish(replica, served, clerk, sql_sto
 async def test_a_turn_that_outlasts_the_drain_is_failed(replica, served, clerk, tmp_path):
     store = f"sqlite:///{tmp_path}/agents.db"
     server = await replica(store, LIMITS=json.dumps({"drain_seconds": 0.2}))
-    task = await Wire(server).start("hold")
+    wire = Wire(server)
+    background = await wire.start("hold 1")
+    callers = asyncio.gather(wire.send("hold 2"), wire.stream("hold 3"))
+    await eventually(lambda: len(clerk.notes()) == 3)
+
     server.process.send_signal(signal.SIGTERM)
+
+    blocking, events = await callers
     await asyncio.to_thread(server.process.wait, 60)
-    assert "shut down" in said(await Wire(served(clerk.clerk, store=store)).get(task))
+    background = await Wire(served(clerk.clerk, store=store)).get(background)
+    for ending in (blocking, events[-1]["statusUpdate"], background):
+        assert (state(ending), "shut down" in said(ending)) == ("failed", True)
+
+
+async def test_a_draining_server_says_so_and_takes_no_more_turns(served, clerk):
+    app = to_a2a(clerk.clerk)
+    wire = Wire(served(app))
+    await app.service.drain(0)
+    health = await wire.http("GET", "/health")
+    assert (health.status_code, health.json()) == (503, {"status": "draining"})
+    with pytest.raises(RpcError, match="shutting down"):
+        await wire.send("a")
 
 
 @pytest.mark.needs("postgres")

@@ -12,11 +12,22 @@ def _new_id() -> str:
     return uuid4().hex
 
 
+def _need_text(event: object, *fields: str) -> None:
+    for name in fields:
+        if not isinstance(value := getattr(event, name), str):
+            raise TypeError(
+                f"{type(event).__name__}.{name} takes a str, not {type(value).__name__}."
+            )
+
+
 @dataclass(frozen=True)
 class Delta:
     """A piece of text as it is written. Provisional: only the final answer counts."""
 
     text: str
+
+    def __post_init__(self) -> None:
+        _need_text(self, "text")
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,9 @@ class Progress:
     text: str
     _: KW_ONLY
     tool: str | None = None
+
+    def __post_init__(self) -> None:
+        _need_text(self, "text")
 
     @classmethod
     def using(cls, tool: str) -> Self:
@@ -45,6 +59,9 @@ class Answer:
     data: Any = None
     files: Sequence[File] = ()
 
+    def __post_init__(self) -> None:
+        _need_text(self, "text")
+
 
 @dataclass(frozen=True)
 class Approval:
@@ -54,6 +71,9 @@ class Approval:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     id: str = field(default_factory=_new_id)
+
+    def __post_init__(self) -> None:
+        _need_text(self, "tool", "id")
 
 
 @dataclass(frozen=True)
@@ -67,6 +87,9 @@ class Question:
     _: KW_ONLY
     schema: Mapping[str, Any] | None = None
     id: str = field(default_factory=_new_id)
+
+    def __post_init__(self) -> None:
+        _need_text(self, "text", "id")
 
 
 @dataclass(frozen=True)

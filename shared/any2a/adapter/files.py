@@ -1,5 +1,6 @@
 """Files that travel to and from an agent."""
 
+import codecs
 import io
 import mimetypes
 from collections.abc import Iterable
@@ -28,15 +29,15 @@ _OTHER_TEXT_TYPES = (
 # Python's own table, not the machine's, so that a name means the same type everywhere.
 _TYPES_BY_NAME = mimetypes.MimeTypes()
 for _type, _suffixes in {
-    "application/toml": [".toml"],
-    "application/x-ndjson": [".jsonl", ".ndjson"],
-    "application/yaml": [".yaml", ".yml"],
-    "image/webp": [".webp"],
-    "text/markdown": [".md", ".markdown"],
-    "text/plain": [".cfg", ".ini", ".log", ".rst", ".sql"],
+    "application/toml": "toml",
+    "application/x-ndjson": "jsonl ndjson",
+    "application/yaml": "yaml yml",
+    "image/webp": "webp",
+    "text/markdown": "md markdown",
+    "text/plain": "cfg conf cpp cs diff go ini java jsx kt log patch php rb rs rst sql tex ts tsx",
 }.items():
-    for _suffix in _suffixes:
-        _TYPES_BY_NAME.add_type(_type, _suffix)
+    for _suffix in _suffixes.split():
+        _TYPES_BY_NAME.add_type(_type, f".{_suffix}")
 
 
 def matches(media_type: str, patterns: Iterable[str]) -> bool:
@@ -85,6 +86,9 @@ def read_text(file: File) -> str:
         "in its media type, as in 'text/plain; charset=utf-16'."
     )
     try:
+        # These two encode host names, and take quadratic time on anything longer.
+        if codecs.lookup(charset).name in ("idna", "punycode"):
+            raise LookupError(charset)
         text = io.TextIOWrapper(io.BytesIO(file.content or b""), encoding=charset).read()
     except (ValueError, LookupError) as error:
         raise problem from error

@@ -39,4 +39,5 @@ class Link:
     def decode(cls, encoded: str) -> Self:
         fields = json.loads(encoded)
         approvals = tuple(Approval(**approval) for approval in fields.pop("approvals"))
-        return cls(**fields, approvals=approvals)
+        known = {name: value for name, value in fields.items() if name in cls.__annotations__}
+        return cls(**known, approvals=approvals)

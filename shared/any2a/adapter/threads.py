@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -19,5 +18,12 @@ async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
 
     Cancelling stops the wait, not the function.
     """
-    call = partial(function, *args, **kwargs)
+
+    def call() -> T:
+        try:
+            return function(*args, **kwargs)
+        except StopIteration as error:
+            # A future cannot hold this one, and whoever awaits it would wait for ever.
+            raise RuntimeError("The function raised StopIteration.") from error
+
     return await asyncio.get_running_loop().run_in_executor(_POOL, copy_context().run, call)

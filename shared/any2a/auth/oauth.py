@@ -50,7 +50,10 @@ class Jwt(Scheme):
         granted = claims.get("scope") or claims.get("scp") or ()
         if not set(self._scopes) <= set(granted.split() if isinstance(granted, str) else granted):
             raise MissingScopes(self._scopes)
-        return self._caller(claims) or None
+        try:
+            return self._caller(claims) or None
+        except KeyError:
+            return None  # A token without the claim names nobody.
 
     def _declare(self) -> tuple[str, SecurityScheme, Sequence[str]]:
         if self._discovers:

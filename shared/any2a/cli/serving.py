@@ -11,10 +11,11 @@ import click
 import uvicorn
 from uvicorn.supervisors import ChangeReload
 
-from any2a._serving import AgentApp, listen, uvicorn_server
 from any2a.cli import targets
 from any2a.cli.addresses import is_loopback
 from any2a.cli.terminal import note, show
+from any2a.server.app import AgentApp
+from any2a.server.hosting import DrainingServer, listen
 from any2a.store import StoreError
 
 
@@ -64,7 +65,7 @@ def _run(job: Job, sockets: list[socket.socket]) -> None:
     logging.basicConfig(format="%(levelname)s: %(name)s: %(message)s")
     logging.getLogger("any2a").setLevel(job.log_level.upper())
 
-    server = uvicorn_server(app, log_level=job.log_level)
+    server = DrainingServer(app, log_level=job.log_level)
     # Scripts take the banner to mean that the agent is ready.
     server.ready.add_done_callback(lambda _: show(_banner(job, app, host, port)))
     try:

@@ -11,9 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from any2a._serving import AgentApp, to_a2a
+from any2a._serving import to_a2a
 from any2a.adapter import Adapter
 from any2a.cli.exits import BadInput
+from any2a.server.app import AgentApp
 
 _USUAL_NAMES = ("app", "root_agent", "agent", "graph")
 

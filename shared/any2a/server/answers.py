@@ -38,7 +38,11 @@ def open_requests(requests: Sequence[Request]) -> tuple[list[dict[str, Any]], li
 
 
 def is_only_an_answer(incoming: Incoming) -> bool:
-    return _given_as_data(incoming) is not None or _plain_decision(incoming) is not None
+    try:
+        given = read_answers(incoming.message.parts)
+    except ValueError:
+        return False  # Ordinary data, with a key that happens to be "answers".
+    return given is not None or _plain_decision(incoming) is not None
 
 
 def read_reply(requests: OpenRequests, incoming: Incoming) -> dict[str, Any] | None:
@@ -47,7 +51,10 @@ def read_reply(requests: OpenRequests, incoming: Incoming) -> dict[str, Any] | N
     Raises `InvalidParamsError` unless there is exactly one valid answer for each request.
     """
     content = incoming.content
-    given = _given_as_data(incoming)
+    try:
+        given = read_answers(incoming.message.parts)
+    except ValueError as error:
+        raise _still_waits(str(error)) from error
     decision = _plain_decision(incoming)
     if given is not None:
         if content.files:
@@ -78,13 +85,6 @@ def has_questions(requests: OpenRequests) -> bool:
 
 def _is_approval(request: Mapping[str, Any]) -> bool:
     return bool(request["kind"] == "approval")
-
-
-def _given_as_data(incoming: Incoming) -> dict[str, Any] | None:
-    try:
-        return read_answers(incoming.message.parts)
-    except ValueError as error:
-        raise _still_waits(str(error)) from error
 
 
 def _plain_decision(incoming: Incoming) -> bool | None:

@@ -64,8 +64,9 @@ class AgentApp(Starlette):
                 await self._grpc.start()
             yield
         finally:
-            await self.service.drain(self.service.limits.drain_seconds)
             if self._grpc:
+                # Its streams must see their turns end.
+                await self.service.drain(self.service.limits.drain_seconds)
                 await self._grpc.stop()
             await self.service.stop()
 

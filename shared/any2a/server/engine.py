@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from a2a.types import Task, TaskState
 from a2a.utils.errors import InvalidParamsError
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from any2a._limits import Limits
 from any2a.adapter.turn import Workspace
@@ -19,7 +19,7 @@ from any2a.server.errors import Refusal, log_task
 from any2a.server.intake import Incoming
 from any2a.server.lifecycle import Admission, Start
 from any2a.server.live import LiveTask
-from any2a.server.outcome import Outcome, failed
+from any2a.server.outcome import Outcome, failed, outcome_of_error
 from any2a.server.records import Records
 from any2a.server.runner import Runner
 from any2a.server.tasks import FINAL, state_name
@@ -60,7 +60,17 @@ class Engine:
         self._runner = runner
         self._limits = limits
         self._slots = asyncio.Semaphore(limits.running_turns)
-        self._carriers: set[asyncio.Task[None]] = set()
+        self._carriers: dict[asyncio.Task[None], int] = {}
+        """One for each message that is not yet done with, and the message's size."""
+        self._pending_bytes = 0
+        self._patiently = AsyncRetrying(
+            retry=retry_if_exception_type(StoreError),
+            stop=lambda tries: (
+                self.draining or (tries.seconds_since_start or 0) > _STORE_PATIENCE_SECONDS
+            ),
+            wait=wait_exponential(0.1, max=1),
+            reraise=True,
+        )
 
     @property
     def drained(self) -> bool:
@@ -84,18 +94,22 @@ class Engine:
             task = Task(id=task_id or str(uuid4()), context_id=message.context_id or str(uuid4()))
             key = self.records.conversation_key(caller, task.context_id)
             new = TaskRecord(task, self.records.owner_key(caller), key)
-        self._check_room()
+        self._check_room(size := message.ByteSize())
 
         # The work is not the request's task, so a caller that hangs up does not cancel it.
         admitted: asyncio.Future[tuple[TaskRecord, LiveTask | None]] = asyncio.Future()
         admit = partial(lifecycle.admit, incoming=incoming, new=new, deduplicate=deduplicate)
         admission = self.records.change(key, admit, new=not (message.task_id or message.context_id))
         carrier = asyncio.create_task(self._carry(incoming, admission, admitted))
-        self._carriers.add(carrier)
-        carrier.add_done_callback(self._carriers.discard)
+        self._carriers[carrier] = size
+        self._pending_bytes += size
+        carrier.add_done_callback(self._forget)
         return await admitted
 
-    def _check_room(self) -> None:
+    def _forget(self, carrier: asyncio.Task[None]) -> None:
+        self._pending_bytes -= self._carriers.pop(carrier)
+
+    def _check_room(self, size: int) -> None:
         limits = self._limits
         if self.draining:
             raise Refusal.for_now("The server is shutting down.")
@@ -104,6 +118,8 @@ class Engine:
                 f"The agent is full: it runs {limits.running_turns} turns and queues "
                 f"{limits.queued_turns} (Limits.running_turns, Limits.queued_turns)."
             )
+        if self._carriers and self._pending_bytes + size > limits.pending_bytes:
+            raise Refusal.for_now("The agent holds too many large messages (Limits.pending_bytes).")
 
     async def _carry(
         self,
@@ -127,9 +143,7 @@ class Engine:
         task = live.begun
         run = self.runs[task.id] = Run(record.conversation, live, record.revision)
         try:
-            with self.records.listening(task.id, run.hear):
-                outcome, work = await self._take_turn(run, incoming, admission.start)
-            task = await self._finish(run, outcome, work)
+            task = await self._see_through(run, incoming, admission.start)
             log_task(logging.INFO, task.id, task.context_id, f"is {state_name(task)}")
             live.end(task)
         except Exception as error:
@@ -139,6 +153,18 @@ class Engine:
         finally:
             if self.runs.get(task.id) is run:
                 del self.runs[task.id]
+
+    async def _see_through(self, run: Run, incoming: Incoming, start: Start | None) -> Task:
+        try:
+            with self.records.listening(run.live.begun.id, run.hear):
+                outcome, work = await self._take_turn(run, incoming, start)
+            return await self._finish(run, outcome, work)
+        except StoreError:
+            raise
+        except Exception as error:
+            # Whatever went wrong, the task must leave its conversation's queue.
+            outcome = outcome_of_error(error, run.live.begun, debug=self._runner.debug)
+            return await self._finish(run, outcome, None)
 
     async def _take_turn(
         self, run: Run, incoming: Incoming, start: Start | None
@@ -190,18 +216,11 @@ class Engine:
         def finish(change: Transaction) -> TaskRecord:
             return lifecycle.finish(change, run.live.begun, outcome, work, state_format)
 
-        try:
-            return (await self.records.change(run.conversation, finish)).task
-        except StoreError:
-            # The work is done, so it is worth waiting for the database to come back.
-            patiently = AsyncRetrying(
-                retry=retry_if_exception_type(StoreError),
-                stop=stop_after_delay(0 if self.draining else _STORE_PATIENCE_SECONDS),
-                wait=wait_exponential(0.1, max=1),
-                reraise=True,
-            )
-            record: TaskRecord = await patiently(self.records.change, run.conversation, finish)
-            return record.task
+        # The work is done, so it is worth waiting for the database to come back.
+        record: TaskRecord = await self._patiently.copy()(
+            self.records.change, run.conversation, finish
+        )
+        return record.task
 
     async def current(self, task_id: str, caller: str | None) -> Task:
         task = (await self.records.owned(task_id, caller)).task

@@ -44,6 +44,12 @@ def log_task(
     log.log(level, "Task %s in context %r %s", task_id, context_id, what, exc_info=error, extra=ids)
 
 
-def new_reference() -> str:
-    """An id that a caller can quote, and the owner can find in the log."""
-    return uuid4().hex[:12]
+def hide(error: BaseException, *, debug: bool, task_id: str = "", context_id: str = "") -> str:
+    """Log an error, and give what a caller may see of it: a reference to the log's entry."""
+    reference = uuid4().hex[:12]
+    if task_id:
+        log_task(logging.ERROR, task_id, context_id, f"failed, reference {reference}", error)
+    else:
+        log.error("A request failed, reference %s", reference, exc_info=error)
+    detail = f" {type(error).__name__}: {error}" if debug else ""
+    return f"Reference: {reference}.{detail}"

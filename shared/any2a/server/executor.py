@@ -5,7 +5,7 @@ from a2a.server.events import EventQueue
 from a2a.types import Message, Part, Role, SendMessageRequest, Task, TaskState
 from a2a.utils.errors import A2AError, ContentTypeNotSupportedError, InvalidParamsError
 
-from any2a.server.errors import Refusal, log, new_reference
+from any2a.server.errors import Refusal, hide
 from any2a.server.intake import take_in
 from any2a.server.service import Service
 from any2a.server.tasks import WAITING, copy_of, set_status, status_update
@@ -37,7 +37,7 @@ class Executor(AgentExecutor):
                 incoming, task_id=context.task_id, deduplicate=False
             )
         except Exception as error:
-            task = _turned_away(context, error, resumes=resumes)
+            task = _turned_away(context, error, resumes=resumes, debug=service.debug)
             await event_queue.enqueue_event(status_update(task) if known else task)
             return
         await event_queue.enqueue_event(
@@ -66,13 +66,12 @@ def _caller(context: RequestContext) -> str | None:
     return user.user_name if user.is_authenticated else None
 
 
-def _turned_away(context: RequestContext, error: Exception, *, resumes: bool) -> Task:
+def _turned_away(context: RequestContext, error: Exception, *, resumes: bool, debug: bool) -> Task:
     """Raising would fail the task, even one that should go on waiting, and show the error."""
     task = Task(id=context.task_id, context_id=context.context_id)
     if not isinstance(error, A2AError | Refusal):
-        reference = new_reference()
-        log.error("A request failed, reference %s", reference, exc_info=error)
-        set_status(task, TaskState.TASK_STATE_FAILED, f"The agent failed. Reference: {reference}.")
+        reason = f"The agent failed. {hide(error, debug=debug)}"
+        set_status(task, TaskState.TASK_STATE_FAILED, reason)
     elif resumes and context.current_task and isinstance(error, _STILL_WAITING):
         asked = context.current_task.status
         set_status(task, asked.state, [text_part(f"{error}\n"), *_requests(context.current_task)])

@@ -23,7 +23,7 @@ from any2a.adapter.files import matches
 from any2a.server import lifecycle, tracing
 from any2a.server.access import Access, Call
 from any2a.server.card import Cards
-from any2a.server.errors import Refusal, log, new_reference
+from any2a.server.errors import Refusal, hide, log
 from any2a.server.following import follow
 from any2a.server.intake import take_in
 from any2a.server.listing import list_tasks
@@ -79,11 +79,8 @@ class Handler(RequestHandler):
             call.refusal = Refusal.for_now("The agent cannot reach its store.")
             raise errors.InternalError(str(call.refusal)) from call.refusal
         except Exception as error:
-            reference = new_reference()
-            log.exception("A request failed, reference %s", reference)
-            detail = f" {type(error).__name__}: {error}" if self._service.debug else ""
-            message = f"The request failed. Reference: {reference}.{detail}"
-            raise errors.InternalError(message) from None
+            reference = hide(error, debug=self._service.debug)
+            raise errors.InternalError(f"The request failed. {reference}") from None
 
     async def _submit(
         self, params: types.SendMessageRequest, context: _Context
@@ -102,7 +99,7 @@ class Handler(RequestHandler):
                 options.task_push_notification_config, _protocol(context)
             )
             incoming = replace(incoming, webhook=webhook)
-        with tracing.joined(call.headers):
+        with tracing.joined(call.headers):  # For gRPC, which does not pass the gate.
             return await service.engine.submit(incoming)
 
     async def on_message_send(self, params: types.SendMessageRequest, context: _Context) -> Task:

@@ -53,10 +53,6 @@ class DrainingServer(uvicorn.Server):
         await self._running.__aexit__(None, None, None)
 
 
-def uvicorn_server(app: AgentApp, **config: Any) -> DrainingServer:
-    return DrainingServer(app, **config)
-
-
 class Server:
     """An agent served from a background thread, as `serve` returns it."""
 

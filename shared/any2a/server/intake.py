@@ -19,6 +19,7 @@ from any2a.wire.parts import Content, read_parts, read_struct, text_part
 
 LONGEST_ID = 256
 MOST_PARTS = 1000
+_MOST_MODES = 100
 _LARGEST_FILE_IN_HISTORY = 64 * 1024
 
 
@@ -62,6 +63,7 @@ def take_in(
 ) -> Incoming:
     message = request.message
     _check_envelope(message)
+    _check_media_types(request)
     structs = [request.metadata, message.metadata, *(part.metadata for part in message.parts)]
     values = [part.data for part in message.parts if part.HasField("data")]
     values += [Value(struct_value=struct) for struct in structs if struct.fields]
@@ -101,6 +103,15 @@ def _check_envelope(message: Message) -> None:
         raise InvalidParamsError("Each part needs one of text, raw, url or data.")
     if max(len(message.message_id), len(message.context_id)) > LONGEST_ID:
         raise InvalidParamsError(f"An id can have at most {LONGEST_ID} characters.")
+
+
+def _check_media_types(request: SendMessageRequest) -> None:
+    modes = request.configuration.accepted_output_modes
+    if len(modes) > _MOST_MODES:
+        raise InvalidParamsError(f"acceptedOutputModes can list {_MOST_MODES} types. Use '*/*'.")
+    named = [*modes, *(part.media_type for part in request.message.parts)]
+    if max(map(len, named)) > LONGEST_ID:
+        raise InvalidParamsError(f"A media type can have at most {LONGEST_ID} characters.")
 
 
 def too_many_values(most: int) -> str:
@@ -159,6 +170,7 @@ def _write_out(content: Content, profile: Profile) -> tuple[str, list[File]]:
         else:
             kinds = ", ".join(["text", "data", "text files", *profile.media_types])
             raise ContentTypeNotSupportedError(
-                f"This agent cannot take {file.name!r} ({file.media_type!r}). It takes: {kinds}."
+                f"This agent cannot take {file.name!r} ({file.media_type!r}). It takes: {kinds}. "
+                "If the file is one of those, send it with that media type, such as text/plain."
             )
     return "\n\n".join(filter(None, sections)), media

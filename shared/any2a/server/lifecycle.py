@@ -18,6 +18,7 @@ from a2a.utils.errors import (
 
 from any2a.adapter.turn import DENIED, INTERRUPTED, Workspace
 from any2a.server import answers
+from any2a.server.errors import Refusal
 from any2a.server.intake import Incoming
 from any2a.server.keys import key_of
 from any2a.server.outcome import Outcome
@@ -31,11 +32,14 @@ from any2a.server.tasks import (
     state_name,
 )
 from any2a.store import TaskRecord, Transaction, Webhook
+from any2a.wire.pauses import once_answered
 
 LEASE_SECONDS = 15
 """A process that has not vouched for its task for this long is taken for dead."""
 
 MOST_WEBHOOKS = 10
+MOST_QUEUED = 100
+"""In one conversation, so that one slow turn cannot fill the agent for everyone."""
 
 _UNANSWERED = "The user moved on without answering or approving this call, so it did not run."
 _NEEDED_SIGN_IN = "This call did not finish, because the user had to sign in first."
@@ -88,6 +92,8 @@ def admit(
 def _enqueue(change: Transaction, incoming: Incoming, record: TaskRecord) -> Admission:
     _need_content(incoming)
     queue = change.conversation.queue
+    if len(queue) > MOST_QUEUED:
+        raise Refusal.for_now(f"This conversation has {MOST_QUEUED} messages queued, the limit.")
     if not queue and (problem := _misdirected(change, incoming)):
         raise InvalidParamsError(problem)
     start = None if queue else _start(change)
@@ -121,7 +127,7 @@ def _resume(change: Transaction, incoming: Incoming) -> Admission:
         _need_content(incoming)
         given = answers.read_reply(conversation.requests, incoming)
     conversation.waiting = ""
-    task.history.append(task.status.message)
+    task.history.append(once_answered(task.status.message))
     _join_queue(change, record, incoming, TaskState.TASK_STATE_WORKING)
     return Admission(record, runs=True, start=_start(change, given))
 
@@ -147,7 +153,8 @@ def _join_queue(
 def _misdirected(change: Transaction, incoming: Incoming) -> str | None:
     """An answer that names no task may be meant for an older request, so it never counts."""
     conversation = change.conversation
-    if conversation.waiting and conversation.requests and answers.is_only_an_answer(incoming):
+    asked = conversation.waiting and conversation.requests and change.task(conversation.waiting)
+    if asked and answers.is_only_an_answer(incoming):
         return (
             f"Task {conversation.waiting} waits for an answer. Send the answer again with that "
             "taskId; the task still waits."

@@ -16,6 +16,8 @@ from any2a.server.records import Records
 from any2a.store import Query
 
 _LATEST = 2**63 - 1
+_PAGE_BYTES = 2**20
+"""A page of large tasks ends early: writing it as JSON would hold up every other caller."""
 
 
 async def list_tasks(
@@ -41,11 +43,15 @@ async def list_tasks(
         return page  # Without auth, ids are the only secret.
 
     found, page.total_size = await records.store.find(query)
+    room = _PAGE_BYTES
     for record in found[:size]:
         if not params.include_artifacts:
             record.task.ClearField("artifacts")
-        page.tasks.append(apply_history_length(record.task, params))
-    if len(found) > size:
+        task = apply_history_length(record.task, params)
+        if (room := room - task.ByteSize()) < 0 and page.tasks:
+            break
+        page.tasks.append(task)
+    if len(found) > len(page.tasks):
         last = page.tasks[-1]
         cursor = ListTasksCursor(last.status.timestamp.ToNanoseconds(), last.id)
         page.next_page_token = encode_list_tasks_cursor(cursor)

@@ -1,20 +1,19 @@
 """How a turn ends, in A2A's terms."""
 
 import json
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from a2a.types import Part, TaskState
+from a2a.types import Part, Task, TaskState
 
 from any2a._limits import DEEPEST_DATA
-from any2a.adapter import Answer, AuthRequired, File, Paused, Rejected, Turn
+from any2a.adapter import Answer, AuthRequired, File, Paused, Rejected
 from any2a.adapter.errors import UnreadableState
 from any2a.adapter.files import matches
 from any2a.server.answers import open_requests
-from any2a.server.errors import log_task, new_reference
+from any2a.server.errors import hide
 from any2a.server.intake import find_excess
 from any2a.wire.parts import data_part, file_part, text_part, to_json
 
@@ -68,7 +67,7 @@ def _shallow(parts: list[Part]) -> list[Part]:
     return parts
 
 
-def outcome_of_error(error: BaseException, turn: Turn, *, debug: bool) -> Outcome:
+def outcome_of_error(error: BaseException, task: Task, *, debug: bool) -> Outcome:
     causes = list(_leaves(error))
     for cause in causes:
         if isinstance(cause, Rejected):
@@ -76,8 +75,6 @@ def outcome_of_error(error: BaseException, turn: Turn, *, debug: bool) -> Outcom
         if isinstance(cause, AuthRequired):
             return Outcome(TaskState.TASK_STATE_AUTH_REQUIRED, str(cause) or "Sign-in is needed.")
 
-    reference = new_reference()
-    log_task(logging.ERROR, turn.task_id, turn.context_id, f"failed, reference {reference}", error)
     unreadable = any(isinstance(cause, UnreadableState) for cause in causes)
     says = (
         "This conversation's stored state cannot be read, and is left as it is. Start a new "
@@ -85,12 +82,8 @@ def outcome_of_error(error: BaseException, turn: Turn, *, debug: bool) -> Outcom
         if unreadable
         else "The agent failed."
     )
-    detail = f" {type(error).__name__}: {error}" if debug else ""
-    return Outcome(
-        TaskState.TASK_STATE_FAILED,
-        f"{says} Reference: {reference}.{detail}",
-        keeps_state=unreadable,
-    )
+    reference = hide(error, debug=debug, task_id=task.id, context_id=task.context_id)
+    return Outcome(TaskState.TASK_STATE_FAILED, f"{says} {reference}", keeps_state=unreadable)
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

@@ -94,7 +94,7 @@ class Runner:
                 return failed("The turn was stopped.")
             if isinstance(error, KeyboardInterrupt | GeneratorExit):
                 raise
-            return outcome_of_error(error, turn, debug=self.debug)
+            return outcome_of_error(error, live.begun, debug=self.debug)
 
     async def _stream(self, turn: Turn, live: LiveTask) -> Answer | Paused:
         clock = asyncio.get_running_loop().time

@@ -1,6 +1,8 @@
 """One served agent: its parts, from start-up to shutdown."""
 
 import asyncio
+import multiprocessing
+import sys
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -63,6 +65,8 @@ class Service:
     async def _assemble(self) -> None:
         self.profile = await self._describe()
         name = self.profile.name or "agent"
+        if multiprocessing.parent_process() and not (self._store.shared or "--reload" in sys.argv):
+            log.warning("This worker keeps its tasks to itself. With several workers, pass store=.")
         await self._store.open(key_of(name))
         records = Records(self._store, name)
         runner = Runner(
@@ -102,7 +106,7 @@ class Service:
 
     async def stop(self) -> None:
         if self._started:
-            await self.engine.drain(self.limits.drain_seconds)
+            await self.drain(self.limits.drain_seconds)
             if self.webhooks:
                 await self.webhooks.close(_LAST_WEBHOOKS_SECONDS)
             await self.upkeep.stop()

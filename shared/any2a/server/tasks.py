@@ -12,7 +12,6 @@ from a2a.types import (
     Task,
     TaskArtifactUpdateEvent,
     TaskState,
-    TaskStatus,
     TaskStatusUpdateEvent,
 )
 from a2a.utils.constants import INTERRUPTED_TASK_STATES as WAITING
@@ -70,10 +69,8 @@ def copy_of(task: Task) -> Task:
     return copy
 
 
-def status_update(task: Task, status: TaskStatus | None = None) -> TaskStatusUpdateEvent:
-    return TaskStatusUpdateEvent(
-        task_id=task.id, context_id=task.context_id, status=status or task.status
-    )
+def status_update(task: Task) -> TaskStatusUpdateEvent:
+    return TaskStatusUpdateEvent(task_id=task.id, context_id=task.context_id, status=task.status)
 
 
 def answer_update(

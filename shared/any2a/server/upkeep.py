@@ -2,10 +2,15 @@
 
 import asyncio
 import logging
+import math
+import signal
+import threading
 import time
 from collections.abc import Awaitable, Callable, Collection
 from contextvars import Context
 from functools import partial
+
+import uvicorn
 
 from any2a._limits import Limits
 from any2a.server import lifecycle
@@ -30,7 +35,8 @@ class Upkeep:
         self._delivering = delivering
         self._limits = limits
         self._chores: list[asyncio.Task[None]] = []
-        self._outage_ended = 0.0
+        self._outage_ended = -math.inf
+        self._drained_for_exit = False
         self.store_is_up = True
 
     def start(self) -> None:
@@ -40,6 +46,7 @@ class Upkeep:
         shortest_life = min(self._limits.task_seconds, self._limits.conversation_seconds)
         schedule = {
             self._records.poll: _POLL_SECONDS,
+            self._drain_on_exit: _POLL_SECONDS,
             self._store.prune: min(_PRUNE_SECONDS, max(shortest_life / 4, _POLL_SECONDS)),
         }
         if self._store.shared:
@@ -96,3 +103,21 @@ class Upkeep:
             if record := await self._records.change(key, recover):
                 what = f"lost its process, and is {state_name(record.task)}"
                 log_task(logging.WARNING, task_id, record.task.context_id, what)
+                if record.webhooks and task_id not in self._delivering():
+                    # Webhooks have been turned off since, so nobody owes it any.
+                    done = partial(lifecycle.mark_delivered, delivered=record.task)
+                    await self._records.change(key, done)
+
+    async def _drain_on_exit(self) -> None:
+        """uvicorn tells an app of SIGTERM only once its requests are done, which wait for turns."""
+        if _uvicorn_is_exiting():
+            await self._engine.drain(self._limits.drain_seconds)
+            self._drained_for_exit = True
+        elif self._drained_for_exit:  # Another server in this process runs the app now.
+            self._engine.draining = self._drained_for_exit = False
+
+
+def _uvicorn_is_exiting() -> bool:
+    server = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    ours = threading.current_thread() is threading.main_thread()
+    return ours and isinstance(server, uvicorn.Server) and server.should_exit

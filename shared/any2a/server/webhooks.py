@@ -10,6 +10,7 @@ from contextlib import suppress
 from contextvars import Context
 from functools import partial
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import httpx
 from a2a.compat.v0_3.conversions import to_compat_task
@@ -27,13 +28,16 @@ from tenacity import (
 
 from any2a.server import lifecycle
 from any2a.server.destinations import Destinations, ForbiddenDestination
-from any2a.server.errors import log_task
+from any2a.server.errors import Refusal, log_task
 from any2a.server.records import Records
 from any2a.server.tasks import SETTLED, Update, closing_updates, copy_of, status_update
 from any2a.store import StoreError, TaskRecord, Webhook
 
 TIMEOUT_SECONDS = 10
 ATTEMPTS = 8
+MOST_OWED = 10_000
+SOCKETS_PER_RECEIVER = 20
+_MOST_SOCKETS = 200
 FIRST_WAIT_SECONDS = 0.5
 _HEADER_VALUE = re.compile(r"(?:[!-~][ -~]*)?(?<! )")
 _LARGEST_CONFIG = 16 * 1024
@@ -53,8 +57,12 @@ class Webhooks:
         self._transport = httpx.AsyncHTTPTransport(limits=limits)
         self._lines: dict[tuple[str, str], deque[Task]] = {}
         self._senders: set[asyncio.Task[None]] = set()
+        self._sockets = asyncio.Semaphore(_MOST_SOCKETS)
+        self._sockets_to: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def checked(self, config: TaskPushNotificationConfig, protocol: str) -> Webhook:
+        if len(self._lines) >= MOST_OWED:
+            raise Refusal.for_now(f"{MOST_OWED:,} webhooks are still to be sent, the limit.")
         if config.ByteSize() > _LARGEST_CONFIG:
             raise InvalidParamsError(f"A webhook's settings can take {_LARGEST_CONFIG} bytes.")
         if not all(map(_HEADER_VALUE.fullmatch, _credentials(config).values())):
@@ -127,8 +135,11 @@ class Webhooks:
             log_task(logging.WARNING, task.id, task.context_id, what)
 
     async def _post(self, hook: Webhook, body: str) -> None:
+        # One stuck receiver must take neither every descriptor nor every other receiver's turn.
+        receiver = httpx.URL(hook.config.url).netloc.decode()
+        share = self._sockets_to.setdefault(receiver, asyncio.Semaphore(SOCKETS_PER_RECEIVER))
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
+            async with share, self._sockets, asyncio.timeout(TIMEOUT_SECONDS):
                 *others, last = await self._destinations.locate(hook.config.url)
                 for host in others:
                     with suppress(httpx.ConnectError):

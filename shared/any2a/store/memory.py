@@ -77,21 +77,24 @@ class MemoryStore(Store):
         return result
 
     def _commit(self, transaction: Transaction) -> None:
+        # All that can fail comes first, so that a failure changes nothing.
+        rows = {task_id: record.to_row() for task_id, record in transaction.written.items()}
+        record = transaction.conversation.encode()
+
         self.messages.update(transaction.new_messages)
-        for task_id, record in transaction.written.items():
+        for task_id, row in rows.items():
             keys = tuple(key for key, id in transaction.new_messages.items() if id == task_id)
             if old := self.tasks.pop(task_id, None):
                 self._bytes -= old.size
                 keys += old.message_keys
-            self.tasks[task_id] = kept = _KeptTask(record.to_row(), keys)
+            self.tasks[task_id] = kept = _KeptTask(row, keys)
             self._bytes += kept.size
 
-        conversation = transaction.conversation
         state = transaction.read_state() if transaction.new_state is None else transaction.new_state
         if previous := self.conversations.pop(transaction.key, None):
             self._bytes -= previous.size
         self.conversations[transaction.key] = current = _KeptConversation(
-            conversation.encode(), state, time.time_ns(), bool(conversation.queue)
+            record, state, time.time_ns(), bool(transaction.conversation.queue)
         )
         self._bytes += current.size
 

@@ -83,4 +83,5 @@ class Conversation:
 
     @classmethod
     def decode(cls, encoded: str) -> Self:
-        return cls(**json.loads(encoded))
+        # During an upgrade, a newer replica may have written fields that this one does not know.
+        return cls(**{k: v for k, v in json.loads(encoded).items() if k in cls.__annotations__})

@@ -13,12 +13,15 @@ from any2a.wire.parts import data_part, read_struct, read_value, text_part, to_j
 ADK_APPROVAL = "adk_request_confirmation"
 ADK_QUESTION = "adk_request_input"
 
+_LONGEST_DECISION = 100
 _YES = {"yes", "y", "yes please", "ok", "okay", "approve", "approved"}
 _NO = {"no", "n", "no thanks", "deny", "denied", "reject"}
 
 
 def yes_or_no(text: str) -> bool | None:
     """Read a plain yes or no as people type it. Anything more, even "yes?", is neither."""
+    if len(text := text.strip()) > _LONGEST_DECISION:
+        return None
     typed = unicodedata.normalize("NFKC", text).casefold().replace(",", " ")
     words = " ".join(typed.split()).rstrip(".!。 ")
     return True if words in _YES else False if words in _NO else None
