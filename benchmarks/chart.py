@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -15,7 +16,7 @@ from benchmarks.results import Ratio
 
 _PANELS = {
     "peers": "Against a peer, whose cost is 1",
-    "growth": "Against itself, with less work",
+    "growth": "As the work grows, where the smaller case is 1",
 }
 _HOLDS, _MISSES, _INK = "#4c8bc9", "#e08a3c", "#24292f"
 # A fixed salt keeps the SVG's ids the same from run to run.
@@ -33,8 +34,8 @@ def draw(ratios: Sequence[Ratio], path: Path) -> bool:
         return False
     heights = [len(rows) for rows in panels.values()]
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        size = (8, 0.25 * sum(heights) + 0.65 * len(panels) + 0.4)
-        figure = Figure(figsize=size, layout="constrained")
+        size = (8, 0.25 * sum(heights) + 0.8 * len(panels) + 0.5)
+        figure = Figure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.2))
         grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
         for axes, (title, rows) in zip(grid[:, 0], panels.items(), strict=True):
             _panel(axes, title, rows)

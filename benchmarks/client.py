@@ -34,7 +34,7 @@ class Client:
             url,
             headers={"A2A-Version": "1.0", "Content-Type": "application/json"},
             connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=120),
+            timeout=aiohttp.ClientTimeout(total=240),
             read_bufsize=2**20,
         )
 

@@ -1,10 +1,12 @@
 """A server in a process of its own, metered from outside. The meters are Linux's."""
 
 import asyncio
+import atexit
 import ctypes
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,6 +25,11 @@ ENVIRONMENT = {
     for name, value in os.environ.items()
     if not name.startswith(("A2A_", "ADK_", "OTEL_", "LOGFIRE_", "UVICORN_"))
 } | {"PYTHONHASHSEED": "0"}
+
+# With no bytecode, timing an import would time the compiler. Keep it aside, for this run only.
+if ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None):
+    ENVIRONMENT["PYTHONPYCACHEPREFIX"] = tempfile.mkdtemp(prefix="any2a-bytecode-")
+    atexit.register(shutil.rmtree, ENVIRONMENT["PYTHONPYCACHEPREFIX"])
 
 
 class Server:

@@ -13,8 +13,6 @@ class Sizes:
     """In each round. Calls that go to a database get half as many."""
     first_tokens: int = 30
     tokens: tuple[int, int] = (2_000, 20_000)
-    sdk_tokens: tuple[int, int] = (200, 2_000)
-    """a2a-sdk's cost is quadratic, so one stream of 20,000 tokens takes it about a minute."""
     streams: int = 500
     tokens_per_stream: int = 100
     full_store: int = 10_000
@@ -31,7 +29,6 @@ QUICK = Sizes(
     calls=4,
     first_tokens=2,
     tokens=(20, 200),
-    sdk_tokens=(2, 20),
     streams=5,
     tokens_per_stream=5,
     full_store=10,

@@ -14,6 +14,7 @@ MEASURES: dict[str, Callable[[Sizes, Stores], Awaitable[list[Finding]]]] = {
     "sqlite": calls.sqlite,
     "postgres": calls.postgres,
     "tokens": streams.tokens,
+    "sdk-tokens": streams.sdk_tokens,
     "first-token": streams.first_token,
     "streams": streams.at_once,
     "memory": growth.memory,

@@ -25,10 +25,13 @@ async def tokens(sizes: Sizes, stores: Stores) -> list[Finding]:
         short, long = await _stream_cpu(server, sizes.tokens, sizes.rounds)
         title = f"CPU for 10 times the tokens, {kind}"
         findings.append(Ratio(title, long, short, Target("at most", 15), "growth"))
-    sdk = Server("a2a-sdk", "sdk:write")
-    sdk_short, sdk_long = await _stream_cpu(sdk, sizes.sdk_tokens, sizes.long_rounds)
-    title = f"The same for a2a-sdk, {MEMORY}, at a tenth of the sizes"
-    return [*findings, Ratio(title, sdk_long, sdk_short), *stores.notes()]
+    return [*findings, *stores.notes()]
+
+
+async def sdk_tokens(sizes: Sizes, stores: Stores) -> list[Finding]:
+    """One round only: a2a-sdk copies the whole task for each token."""
+    short, long = await _stream_cpu(Server("a2a-sdk", "sdk:write"), sizes.tokens, rounds=1)
+    return [Ratio(f"a2a-sdk's CPU for 10 times the tokens, {MEMORY}", long, short)]
 
 
 async def _stream_cpu(server: Server, counts: tuple[int, int], rounds: int) -> list[Figure]:

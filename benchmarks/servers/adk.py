@@ -3,11 +3,18 @@
 from collections.abc import AsyncGenerator
 
 from google.adk.agents import LlmAgent
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models.base_llm import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 from starlette.applications import Starlette
 
 from benchmarks.agents import reply_to
+
+# Without it ADK logs a warning on every call.
+_USAGE = types.GenerateContentResponseUsageMetadata(
+    prompt_token_count=12, candidates_token_count=12, total_token_count=24
+)
 
 
 class InstantModel(BaseLlm):
@@ -18,7 +25,7 @@ class InstantModel(BaseLlm):
         # As with ADK's real models, whoever asks for a stream gets a chunk and then the whole.
         if stream:
             yield LlmResponse(content=types.ModelContent(reply_to(text)), partial=True)
-        yield LlmResponse(content=types.ModelContent(reply_to(text)))
+        yield LlmResponse(content=types.ModelContent(reply_to(text)), usage_metadata=_USAGE)
 
 
 agent = LlmAgent(name="stock", model=InstantModel(model="instant"), instruction="Be brief.")
