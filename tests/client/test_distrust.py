@@ -84,6 +84,15 @@ async def test_a_fallback_gets_only_its_own_credentials(site, saying):
     assert guarded.seen[-1].headers["authorization"] == "Bearer other"
 
 
+async def test_a_cookie_does_not_outlive_the_user_that_auth_acted_for(saying):
+    site = saying("Hello.", headers={"Set-Cookie": "session=ada; Path=/"})
+
+    await RemoteAgent(site.url).ask("Hi.")
+    await RemoteAgent(site.url, auth=httpx.BasicAuth("bob", "s3cret")).ask("Hi.")
+
+    assert [seen.headers.get("cookie") for seen in site.seen] == [None, "session=ada", None, None]
+
+
 async def test_oauth_client_credentials_work(saying):
     site, issuer = saying("Hello."), saying("")
     site.faults.append(responds(401))

@@ -268,3 +268,16 @@ async def test_a_grpc_only_agent_is_refused_by_name(site):
 
     with pytest.raises(RemoteAgentError, match="neither JSON-RPC nor REST"):
         await RemoteAgent(site.url).ask("Hi.")
+
+
+async def test_an_interface_of_a_later_protocol_is_passed_over(site, new_site):
+    later = card_for(f"{site.url}/v2", version="2.0")
+    card = card_for(site.url)
+    card["supportedInterfaces"][:0] = later["supportedInterfaces"]
+    site.serve(scripted(card, [{"message": message("Hello.")}]))
+    assert (await RemoteAgent(site.url).ask("Hi.")).text == "Hello."
+
+    only_later = new_site()
+    only_later.serve(scripted(card_for(only_later.url, version="2.0")))
+    with pytest.raises(RemoteAgentError, match=r"in A2A 1\.0 or 0\.3"):
+        await RemoteAgent(only_later.url).ask("Hi.")

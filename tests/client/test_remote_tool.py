@@ -22,8 +22,11 @@ from any2a.adapter.relay import Link
 from any2a.adapter.turn import running_turn
 from any2a.auth import Tokens
 from any2a.client import release_links
+from any2a.client.links import MAX_DENIALS
 from any2a.client.wording import MAX_RESULT_CHARS
 from tests.client.rigs import Shop, responds, stalling, until
+
+CANNOT_CANCEL = b'{"jsonrpc": "2.0", "id": 1, "error": {"code": -32002, "message": "No."}}'
 
 
 class Chat:
@@ -43,6 +46,9 @@ class Chat:
 
     async def decide(self, step, decision):
         return await self._run(self.tool.decide(step.link, decision))
+
+    async def cancel(self, step):
+        return await self._run(self.tool.cancel(step.link))
 
     async def _run(self, exchange):
         token = running_turn.set(self.turn)
@@ -196,6 +202,32 @@ async def test_a_decision_that_is_lost_leaves_no_approval_open(chat, shop):
     assert shop.orders == []
 
 
+async def test_cancel_ends_the_task_and_keeps_the_conversation(chat, shop):
+    paused = await chat.call("order lamp")
+
+    canceled = await chat.cancel(paused)
+
+    assert not canceled.approvals and (await chat.cancel(canceled)).link == canceled.link
+    assert "was canceled" in (await chat.decide(paused, True)).text and shop.orders == []
+    assert (await chat.call("b")).text == "order lamp / b"
+
+
+async def test_denying_in_place_of_a_cancel_has_an_end(served):
+    answers = []
+
+    def insistent(turn):
+        answers.extend(turn.answers.values())
+        return Approval("order")
+
+    site = served(insistent)
+    tool = RemoteTool(RemoteAgent(site.url, timeout=None))
+    paused = await tool.call("Order.")
+    site.faults.append(responds(body=CANNOT_CANCEL))
+
+    assert "cannot be canceled" in (await tool.cancel(paused.link)).text
+    assert answers == [False] * MAX_DENIALS
+
+
 async def test_a_call_beside_a_busy_one_gets_its_own_conversation(chat, shop):
     await chat.call("a")
     slow = asyncio.create_task(chat.call("wait"))
@@ -324,8 +356,7 @@ async def test_release_cancels_approvals_and_then_the_rest(inside, shop):
 
 async def test_release_denies_where_it_cannot_cancel(inside, shop):
     await inside.call("order lamp")
-    refusal = b'{"jsonrpc": "2.0", "id": 1, "error": {"code": -32002, "message": "No."}}'
-    shop.site.faults.append(responds(body=refusal))
+    shop.site.faults.append(responds(body=CANNOT_CANCEL))
 
     await release_links(inside.links, approvals_only=True)
 

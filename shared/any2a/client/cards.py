@@ -18,6 +18,8 @@ CARD_SECONDS = 10.0
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
 
 _PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+# By the major version on the card. Servers of protocol 0.2 take the requests of 0.3.
+_VERSIONS = {"": "1.0", "0": "0.3", "1": "1.0"}
 _DEFAULT_LIFETIME = 300.0
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 
@@ -128,18 +130,17 @@ def callable_card(card: AgentCard, url: str, allowed_origins: Collection[str]) -
     for interface in card.supported_interfaces:
         binding = interface.protocol_binding.upper()
         address = _address(interface, home)
-        if binding not in BINDINGS or address is None:
+        major = interface.protocol_version.partition(".")[0]
+        if binding not in BINDINGS or major not in _VERSIONS or address is None:
             continue
         if origin(address) != origin(home) and origin(address) not in allowed_origins:
             elsewhere.append(one_line(origin(address), 200))
             continue
-        # Servers of protocol 0.2 take the requests of 0.3.
-        version = "0.3" if interface.protocol_version[:2] == "0." else "1.0"
         usable.append(
             AgentInterface(
                 url=str(address),
                 protocol_binding=binding,
-                protocol_version=version,
+                protocol_version=_VERSIONS[major],
                 tenant=interface.tenant,
             )
         )
@@ -155,7 +156,8 @@ def callable_card(card: AgentCard, url: str, allowed_origins: Collection[str]) -
             "If not, the agent's owner must correct the address on the card."
         )
     raise RemoteAgentError(
-        f"The card of {url} offers neither JSON-RPC nor REST, and any2a calls over those only."
+        f"The card of {url} offers neither JSON-RPC nor REST in A2A 1.0 or 0.3, "
+        "and any2a calls over those only."
     )
 
 

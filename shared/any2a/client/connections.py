@@ -6,6 +6,7 @@ import ssl
 import weakref
 from collections.abc import Mapping
 from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
@@ -112,6 +113,8 @@ def _open(headers: httpx.Headers, auth: httpx.Auth | None, max_bytes: int) -> ht
     return httpx.AsyncClient(
         headers=headers,
         auth=auth,
+        # An `auth` may act for a different user in each call, and a session cookie would not.
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])) if auth else None,
         verify=_tls(),
         follow_redirects=True,
         max_redirects=5,

@@ -24,6 +24,8 @@ logger = logging.getLogger("any2a.client")
 MAX_CONVERSATIONS = 100
 """Open at once, for one tool and one agent in one local conversation."""
 RELEASE_SECONDS = 3.0
+MAX_DENIALS = 10
+"""In a row, for a task that cannot be canceled."""
 
 _NO_ANSWER = "There is no answer yet. Ask again if you still need one."
 _EXTRA = " +"
@@ -155,8 +157,15 @@ async def withdraw(call: Call, known: Reply) -> None:
         if isinstance(refusal, UnavailableError) and refusal.unsent and refusal.transient:
             raise
         reply = await call.rejoin(known)
-        while approvals_of(reply):
+        for _ in range(MAX_DENIALS):
+            if not approvals_of(reply):
+                break
             reply = await send_decisions(call, reply, approved=set())
+        if approvals_of(reply):
+            raise RemoteAgentError(
+                f"The task at {reply._url} cannot be canceled, and still asks for approval after "
+                f"{MAX_DENIALS} denials."
+            ) from refusal
 
 
 async def release_links(links: dict[str, str], *, approvals_only: bool) -> None:

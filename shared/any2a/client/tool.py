@@ -102,6 +102,16 @@ class RemoteTool:
     def decide_sync(self, link: str, decision: bool | Mapping[str, bool]) -> RemoteStep:
         return background.run_sync(self._decide(link, decision))
 
+    async def cancel(self, link: str) -> RemoteStep:
+        """Cancel the remote task that a step left waiting, when nobody is there to decide.
+
+        The conversation goes on from the new step's link. A failure comes back as its text.
+        """
+        return await background.run(self._cancel(link))
+
+    def cancel_sync(self, link: str) -> RemoteStep:
+        return background.run_sync(self._cancel(link))
+
     def __repr__(self) -> str:
         return f"RemoteTool({self._target!r}, name={self.name!r})"
 
@@ -176,10 +186,6 @@ class RemoteTool:
         if not isinstance(decision, Mapping):
             raise TypeError("A decision is True, False, or a mapping of approval ids to those.")
         approved = {id for id, answer in decision.items() if answer is True}
-        agent = self._agent_at(link.url)
-        if agent is None:
-            error = RemoteAgentError("The agent that asked for approval is not this tool's.")
-            return RemoteStep(wording.describe_failure(error), Link(url="").encode())
 
         async def decide(call: Call) -> Reply:
             now = checked(await call.rejoin(as_reply(link)))
@@ -188,8 +194,29 @@ class RemoteTool:
                 return now
             return await send_decisions(call, now, approved)
 
-        conversations = Conversations(self.name, agent, [encoded])
-        return await _step(agent, conversations, conversations.key_of(link), link, decide)
+        return await self._follow_up(link, decide)
+
+    async def _cancel(self, encoded: str) -> RemoteStep:
+        link = Link.decode(encoded)
+        if not link.task_id:
+            return RemoteStep("No task was waiting.", encoded)
+
+        async def cancel(call: Call) -> Reply:
+            with suppress(UnknownTaskError):
+                await withdraw(call, as_reply(link))
+            return replace(as_reply(link), text="The task was canceled.")
+
+        return await self._follow_up(link, cancel)
+
+    async def _follow_up(
+        self, link: Link, exchange: Callable[[Call], Awaitable[Reply]]
+    ) -> RemoteStep:
+        agent = self._agent_at(link.url)
+        if agent is None:
+            error = RemoteAgentError("The agent that holds the task is not this tool's.")
+            return RemoteStep(wording.describe_failure(error), Link(url="").encode())
+        conversations = Conversations(self.name, agent, [link.encode()])
+        return await _step(agent, conversations, conversations.key_of(link), link, exchange)
 
 
 def _name_for(card: AgentCard) -> str:
