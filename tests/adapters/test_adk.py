@@ -6,8 +6,9 @@ import json
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from threading import Barrier, Event
+from urllib.parse import urlsplit
 
 import pytest
 from fastapi.openapi.models import APIKey
@@ -28,7 +29,7 @@ from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.plugins.save_files_as_artifacts_plugin import SaveFilesAsArtifactsPlugin
 from google.adk.runners import InMemoryRunner
-from google.adk.sessions import InMemorySessionService
+from google.adk.sessions import DatabaseSessionService, InMemorySessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import (
     AgentTool,
@@ -43,6 +44,7 @@ from google.genai import types
 from pydantic import BaseModel
 
 from any2a import (
+    AuthRequired,
     Delta,
     Directory,
     File,
@@ -52,8 +54,10 @@ from any2a import (
     RemoteAgentError,
     Reply,
     State,
+    current_turn,
     serve,
 )
+from any2a.adapter import DENIED
 from any2a.auth import Tokens
 from any2a.testing import Call, Fail, Hold, ScriptedModel
 from any2a_adk import AdkAdapter, remote_tool
@@ -251,11 +255,52 @@ class TestKindsOfAgent:
 
         first = await remote.ask("Buy something.")
         wrong = await remote.ask("A desk.", after=first)
-        right = await remote.ask("Rather a lamp.", after=wrong)
+        right = await remote.ask("no", after=wrong)
         done = await remote.ask("yes", after=right)
 
-        assert first.text == "Which item?"
+        assert first.text == "Which item?" and "A desk." in llm.seen("buyer").transcript
         assert "Lamp bought" in done.text and orders == ["LAMP"]
+
+    @pytest.mark.parametrize("stop", [LAMP, Fail(400)], ids=["approval", "failure"])
+    async def test_a_message_is_heard_after_a_task_agent_was_cut_short(
+        self, llm, start, order, orders, stop
+    ):
+        buyer = llm("buyer", ["Which item?", stop], mode="task", tools=[order])
+        desk = llm("desk", [Call("buyer", request="Buy."), "Stopped."], sub_agents=[buyer])
+        remote = start(desk)
+        reply = await remote.ask("Buy something.")
+        with suppress(RemoteAgentError):
+            reply = await remote.ask("A lamp.", after=reply)
+
+        done = await remote.ask("Never mind.", after=reply)
+
+        assert (done.text, llm.seen("desk").prompt, orders) == ("Stopped.", "Never mind.", [])
+
+    @pytest.mark.parametrize(
+        ("error", "state"),
+        [
+            (OSError("No lorry."), State.FAILED),
+            (Rejected("No lorry."), State.REJECTED),
+            (AuthRequired("No lorry."), State.AUTH_REQUIRED),
+        ],
+    )
+    async def test_an_exception_in_a_single_turn_agent_ends_the_turn(
+        self, llm, start, error, state
+    ):
+        def ship() -> None:
+            """Ship."""
+            raise error
+
+        driver = llm("driver", [Call("ship")], mode="single_turn", tools=[ship])
+        remote = start(llm("desk", [Call("driver", request="Go."), "Sorry."], sub_agents=[driver]))
+
+        try:
+            reply = await remote.ask("Ship it.")
+        except RemoteAgentError as failure:
+            reply = failure.reply
+
+        assert reply.state == state
+        assert (await remote.ask("Well?", after=reply)).text == "Sorry."
 
     async def test_an_app_keeps_its_plugins_and_is_not_changed(self, llm, start):
         class Guard(BasePlugin):
@@ -300,7 +345,7 @@ class TestKindsOfAgent:
         [
             (lambda agent: AdkAdapter(LlmAgent), "agent, Workflow or App"),
             (lambda agent: AdkAdapter(InMemoryRunner(agent)), r"runner\.app"),
-            (lambda agent: AdkAdapter(agent, state={"a": 1}), "lambda turn"),
+            (lambda agent: AdkAdapter(agent, state={"a": 1}), "state= takes a function"),
             (lambda agent: AdkAdapter(agent, media_types="image/*"), r"\['image/\*'\]"),
         ],
     )
@@ -402,6 +447,38 @@ class TestPauses:
         done = await remote.ask("yes", after=second)
 
         assert (done.text, orders) == ("After.", ["DESK"])
+
+    @pytest.mark.parametrize("gate", ["tool", "callback", "predicate"])
+    @pytest.mark.parametrize(("answer", "placed"), [("yes", ["LAMP"]), ("no", [])])
+    async def test_a_no_holds_though_the_gate_never_reads_it(
+        self, llm, start, order, orders, gate, answer, placed
+    ):
+        def confirm(tool_context, **_):
+            if tool_context.tool_confirmation:
+                return None
+            tool_context.request_confirmation(hint="Sure?", payload={"sku": "LAMP"})
+            return {"status": "waiting"}
+
+        def buy(tool_context: ToolContext):
+            """Buy."""
+            return confirm(tool_context) or order.func(**tool_context.tool_confirmation.payload)
+
+        def first_time(**_):
+            return not current_turn().resumes
+
+        call, options = {
+            "tool": (Call("buy"), {"tools": [buy]}),
+            "callback": (LAMP, {"tools": [order.func], "before_tool_callback": confirm}),
+            "predicate": (
+                LAMP,
+                {"tools": [FunctionTool(order.func, require_confirmation=first_time)]},
+            ),
+        }[gate]
+        remote = start(llm("clerk", [call, results], **options))
+
+        reply = await remote.ask(answer, after=await remote.ask("Buy."))
+
+        assert orders == placed and ("Ordered" if placed else DENIED) in reply.text
 
     async def test_parallel_agents_pause_together(self, llm, start, order, orders):
         agents = [
@@ -582,6 +659,27 @@ class TestState:
         )
         assert "Tulip." in session.model_dump_json()
 
+    async def test_a_pause_in_the_owners_database_outlives_the_server(
+        self, llm, order, orders, tmp_path
+    ):
+        agent = llm("clerk", [LAMP, DESK, Fail(400), "Fine."], tools=[order])
+        reply, port = None, 0
+        for text in ["A lamp.", "yes", "Poison.", "Well?"]:
+            sessions = DatabaseSessionService(f"sqlite+aiosqlite:///{tmp_path}/adk.db")
+            adapter = AdkAdapter(agent, session_service=sessions)
+            with serve(adapter, store=f"sqlite:///{tmp_path}/tasks.db", port=port) as server:
+                port = urlsplit(server.url).port
+                try:
+                    reply = await RemoteAgent(server.url).ask(text, after=reply)
+                except RemoteAgentError as failure:
+                    reply = failure.reply
+            await sessions.close()
+
+        assert (reply.text, orders) == ("Fine.", ["LAMP"])
+        assert llm.seen("clerk").texts("user") == ["A lamp.", "Well?"]
+        ordered, denied = llm.seen("clerk").texts("tool")
+        assert "Ordered LAMP" in ordered and DENIED in denied
+
     async def test_anonymous_callers_share_no_user_state(self, llm, start):
         def visit(tool_context: ToolContext) -> int:
             """Count this user's visits."""
@@ -717,6 +815,23 @@ class TestRemoteTool:
         reply = await remote.ask("Stop there.", after=second)
 
         assert (reply.text, orders) == ("Stopped.", ["LAMP"])
+
+    @pytest.mark.parametrize("decide", [True, False])
+    async def test_the_owner_can_gate_the_remote_tool_itself(self, llm, start, decide):
+        def confirm(tool_context, **_):
+            if tool_context.tool_confirmation:
+                return None
+            tool_context.request_confirmation(hint="Call it?")
+            tool_context.actions.skip_summarization = True
+            return {"status": "waiting"}
+
+        tools = [remote_tool(start(llm("buyer", ["Restocked."])))]
+        desk = llm("desk", [RESTOCK, results], tools=tools, before_tool_callback=confirm)
+
+        [answer] = await adk.run_natively(desk, ["Restock."], decide)
+
+        assert ("Restocked." if decide else DENIED) in answer
+        assert len(llm.models["buyer"].requests) == decide
 
     async def test_calls_beside_a_remote_pause_each_run_once(
         self, llm, start, buyer, order, orders

@@ -5,6 +5,7 @@ import operator
 import sqlite3
 import threading
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
@@ -12,13 +13,14 @@ from typing import Annotated, TypedDict
 import httpx
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware
 from langchain.tools import ToolRuntime, tool
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.channels.transcript import TranscriptChannel
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.config import get_config, get_stream_writer
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
@@ -45,7 +47,8 @@ from any2a.adapter import DENIED
 from any2a.auth import Tokens
 from any2a.testing import Call, Fail, Hold, ScriptedModel
 from any2a_langgraph import LangGraphAdapter, remote_tool
-from tests.frameworks.langgraph import chat_model
+from tests.adapters.insistent import Insistent
+from tests.frameworks.langgraph import ask_user, chat_model
 
 PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
 VERSION = {"A2A-Version": "1.0"}
@@ -165,13 +168,12 @@ def take_note(state):
     ("agent", "options", "cure"),
     [
         (StateGraph(MessagesState), {}, r"graph\.compile\(\)"),
-        (ToolNode([]), {}, "got a ToolNode"),
+        (ToolNode([]), {}, "got ToolNode"),
         (line_of(take_note, state=Essay), {}, "to_input=lambda turn: {'topic'"),
         (line_of(take_note, state=Essay), {"to_input": str}, "to_answer=lambda state"),
         (line_of(say("Hi")), {"context": {"user": "ann"}}, "context= takes a function"),
         (line_of(say("Hi")), {"media_types": "image/*"}, "takes a list"),
-        (line_of(say("Hi")), {"checkpointer": "sqlite://"}, "async checkpointer"),
-        (line_of(say("Hi"), checkpointer=BaseCheckpointSaver()), {}, "async checkpointer"),
+        (line_of(say("Hi")), {"checkpointer": "sqlite://"}, "open checkpointer"),
     ],
 )
 def test_what_cannot_be_served_is_refused_with_its_cure(agent, options, cure):
@@ -213,6 +215,28 @@ async def test_an_entrypoint_remembers_and_pauses(served, shop):
         reply = await remote.ask(text, after=reply)
     assert reply.text == "Start; 41 of LAMP in Lyon; 41 of DESK in Oslo"
     assert shop.ran == ["count LAMP", "count DESK"]
+
+
+async def test_of_an_entrypoints_messages_only_the_last_is_the_answer(served):
+    @entrypoint()
+    def chat(text: str):
+        return [SystemMessage("The code is 7391."), HumanMessage(text), AIMessage("Hello.")]
+
+    reply = await served(chat).ask("Hi")
+    assert (reply.text, reply.data) == ("Hello.", None)
+
+
+async def test_an_old_structured_response_is_not_the_answer(served, model, llm):
+    class Stock(BaseModel):
+        units: int
+
+    limit = ModelCallLimitMiddleware(thread_limit=2)
+    model.play([Call("Stock", units=3)] * 2)
+    remote = served(create_agent(llm, response_format=Stock, middleware=[limit]))
+    replies = [None]
+    for _ in range(3):
+        replies.append(await remote.ask("Lamps?", after=replies[-1]))
+    assert [reply.data for reply in replies[1:]] == [{"units": 3}, {"units": 3}, None]
 
 
 async def test_messages_without_a_reducer_keep_their_history(served):
@@ -332,6 +356,7 @@ async def test_sync_nodes_stall_nobody_on_a_loop_that_is_not_ours():
         together.wait()
         return {"messages": [AIMessage("Met.")]}
 
+    await asyncio.to_thread(int)  # The loop makes its own small pool at first use.
     app = to_a2a(line_of(meet))
     async with (
         app.router.lifespan_context(app),
@@ -340,6 +365,19 @@ async def test_sync_nodes_stall_nobody_on_a_loop_that_is_not_ours():
         bodies = [{"message": message(n)} for n in range(40)]
         sent = (http.post("/message:send", json=body, headers=VERSION) for body in bodies)
         assert all("Met." in response.text for response in await asyncio.gather(*sent))
+
+
+@pytest.mark.parametrize("prefix", ["", "host"])
+async def test_a_thread_pool_that_the_host_chose_stays(prefix):
+    pool = ThreadPoolExecutor(1, thread_name_prefix=prefix)
+    asyncio.get_running_loop().set_default_executor(pool)
+    app = to_a2a(line_of(lambda state: say(threading.current_thread().name)(state)))
+    async with (
+        app.router.lifespan_context(app),
+        httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as http,
+    ):
+        response = await http.post("/message:send", json={"message": message(1)}, headers=VERSION)
+    assert pool.submit(threading.current_thread).result().name in response.text
 
 
 async def test_cancel_stops_a_model_in_a_sync_node(served, model, llm):
@@ -447,6 +485,34 @@ async def test_only_allowed_decisions_are_sent(served, model, llm, shop, mode):
     assert shop.ran == []
 
 
+@pytest.mark.parametrize(
+    ("typed", "goes_ahead"),
+    [("no", False), (" No. ", False), ("No, stop", False), ("yes", True), ("Nottingham", True)],
+)
+async def test_a_typed_no_to_a_bare_interrupt_is_false_and_still_text(
+    served, shop, typed, goes_ahead
+):
+    def confirm(state):
+        answer = interrupt("Order?")
+        interrupt("Anything else?")  # The first answer now comes from the checkpoint.
+        if answer:
+            shop.order("LAMP")
+        return say(answer)(state)
+
+    remote = served(line_of(confirm))
+    reply = await remote.ask("Go")
+    for text in [typed, "Nothing"]:
+        reply = await remote.ask(text, after=reply)
+    assert (reply.text.strip(), bool(shop.ran)) == (typed.strip(), goes_ahead)
+
+
+async def test_a_typed_no_reaches_a_model_and_a_caller_as_text(served, model, llm):
+    model.play([Call("ask_user", question="Urgent?"), results])
+    for agent in [create_agent(llm, [ask_user]), entrypoint()(ask_user)]:
+        remote = served(agent)
+        assert (await remote.ask("No.", after=await remote.ask("Ship"))).text == "No."
+
+
 async def test_a_response_schema_is_checked_before_the_graph_sees_the_answer(served):
     def ask(state):
         return say(f"{interrupt({'need': 'amount'}, response_schema=int) + 1}")(state)
@@ -482,6 +548,23 @@ async def test_new_input_keeps_the_results_beside_a_pause(served, model, llm, sh
     assert model.requests[-1].texts("tool") == ["41 of A", DENIED]
     assert model.requests[-1].texts("user") == ["Ship", "Never mind"]
     assert shop.ran == ["count A"]
+
+
+@pytest.mark.parametrize("shares_history", [True, False])
+async def test_new_input_keeps_what_an_agent_inside_a_node_has_done(
+    served, model, llm, shop, shares_history
+):
+    inner = gated(llm, [shop.order], {"order": True})
+    model.play([Call("order", sku="A"), Call("order", sku="B"), "Fine."])
+    heard = []
+
+    def delegate(state):
+        heard[:] = [message.text for message in state["messages"] if message.type == "tool"]
+        return inner.invoke(state if shares_history else {"messages": ["A private brief"]})
+
+    remote = served(line_of(delegate))
+    await remote.ask("Never mind", after=await remote.ask("yes", after=await remote.ask("Order")))
+    assert heard == (["ordered A", DENIED] if shares_history else [])
 
 
 async def test_a_hand_built_tool_node_still_injects_state_and_follows_commands(served, model, llm):
@@ -588,9 +671,24 @@ async def test_the_graphs_own_checkpointer_holds_the_turns_unless_declined(serve
     assert (await remote.ask("b", after=first)).text == "3"
 
 
-async def test_refused_input_is_dropped_from_the_owners_checkpointer(served, model, llm, shop):
+@pytest.fixture(params=["memory", "sqlite", "async sqlite"])
+async def saver(request, tmp_path):
+    path = str(tmp_path / "graph.db")
+    if request.param == "async sqlite":
+        async with AsyncSqliteSaver.from_conn_string(path) as saver:
+            yield saver
+    elif request.param == "sqlite":
+        with SqliteSaver.from_conn_string(path) as saver:
+            yield saver
+    else:
+        yield InMemorySaver()
+
+
+async def test_refused_input_is_dropped_from_the_owners_checkpointer(
+    saver, served, model, llm, shop
+):
     agent = create_agent(llm, [shop.count, shop.ship])
-    remote = served(LangGraphAdapter(agent, checkpointer=InMemorySaver()))
+    remote = served(LangGraphAdapter(agent, checkpointer=saver))
     calls = [Call("count", sku="A"), Call("ship", sku="A")]
     model.play([Fail(400), calls, Fail(400), Fail(400), Call("ship", sku="B"), results, "Bye."])
     with pytest.raises(RemoteAgentError) as failure:
@@ -607,9 +705,11 @@ async def test_refused_input_is_dropped_from_the_owners_checkpointer(served, mod
 
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
-async def test_an_approval_that_a_crash_forgot_does_not_run_again(model, llm, tmp_path, mode):
+async def test_an_approval_that_a_crash_forgot_does_not_run_again(
+    saver, model, llm, tmp_path, mode
+):
     store, before = tmp_path / "store.db", tmp_path / "before.db"
-    saver, ran = InMemorySaver(), []
+    ran = []
 
     def order(sku: str) -> str:
         """Order an item."""
@@ -695,9 +795,14 @@ def test_the_model_is_told_of_wrong_arguments(model, llm, warehouse):
     assert "message must be text" in output["messages"][-1].text
 
 
-async def test_outside_a_graph_the_tool_answers_but_cannot_pause(warehouse, shop):
+async def test_outside_a_graph_the_tool_answers_but_cannot_pause(warehouse, served):
     assert "heard a" in warehouse.invoke({"message": "a"})
     assert "heard b" in await warehouse.ainvoke({"message": "b"})
+
+    supplier = Insistent(served)
+    tool = remote_tool(supplier.remote)
     with pytest.raises(RuntimeError, match="only a graph can pause"):
-        await warehouse.ainvoke({"message": "A"})
-    assert shop.ran == []
+        tool.invoke({"message": "Order"})
+    with pytest.raises(RuntimeError, match="only a graph can pause"):
+        await tool.ainvoke({"message": "Order"})
+    assert supplier.states() == ["TASK_STATE_CANCELED"] * 2

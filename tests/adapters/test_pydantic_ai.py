@@ -31,7 +31,7 @@ from pydantic_ai import (
     UsageLimits,
 )
 from pydantic_ai.agent import WrapperAgent
-from pydantic_ai.capabilities import HandleDeferredToolCalls, Hooks
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, Hooks
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -40,7 +40,8 @@ from any2a import File, Progress, RemoteAgent, RemoteAgentError, State, serve
 from any2a.auth import Tokens
 from any2a.testing import Call, Fail, ScriptedModel
 from any2a_pydantic_ai import PydanticAIAdapter, remote_tool
-from tests.frameworks.pydantic_ai import chat_model, mcp_toolset
+from tests.adapters.insistent import Insistent
+from tests.frameworks.pydantic_ai import ask_user, chat_model, mcp_toolset, run_natively
 
 PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
 
@@ -108,8 +109,18 @@ def test_missing_deps_are_named_with_the_cure(agent_with, deps_type):
 
 
 def test_deps_that_are_no_function_are_refused(agent_with):
-    with pytest.raises(TypeError, match=r"got Customer\. Pass deps=lambda turn"):
+    with pytest.raises(TypeError, match=r"got Customer\. .* deps=lambda"):
         PydanticAIAdapter(agent_with(deps_type=Customer), deps=Customer("alice"))
+
+
+def test_an_agent_with_no_model_is_refused(model):
+    class Chooser(AbstractCapability):
+        def get_model(self):
+            return chat_model(model.url)
+
+    PydanticAIAdapter(Agent(capabilities=[Chooser()]))
+    with pytest.raises(ValueError, match=r"no model\. Pass Agent\(model="):
+        PydanticAIAdapter(Agent())
 
 
 async def test_optional_deps_may_be_left_out(agent_with, model, served):
@@ -202,6 +213,20 @@ async def test_the_card_has_tools_under_the_names_that_the_model_sees(agent_with
         "order": "Order chairs.",
         "locate": "Find the user.",
     }
+
+
+async def test_the_card_has_the_tools_of_agents_that_tools_run(agent_with, order):
+    async def buy() -> str:
+        return (await buyer.run("Order")).output
+
+    async def complain() -> str:
+        return (await desk.run("Help")).output
+
+    buyer, desk = agent_with(tools=[order, complain]), agent_with(tools=[buy])
+
+    profile = await PydanticAIAdapter(desk).describe()
+
+    assert [tool.name for tool in profile.tools] == ["buy", "order", "complain"]
 
 
 def test_an_mcp_server_that_cannot_start_is_named(agent_with, served, tmp_path):
@@ -367,6 +392,18 @@ async def test_a_deferred_call_is_a_question(agent_with, model, served, deferral
 
     assert [request.text for request in reply.requests] == [asked]
     assert (await remote.ask("Green", after=reply)).text == "Green"
+
+
+async def test_an_answer_that_the_model_refuses_is_dropped(agent_with, model, served, order):
+    model.play([[Call("ask_user", question="Where?"), Call("order", count=1)], Fail(400), "Hm."])
+    remote = served(agent_with(tools=[ask_user, order]))
+    with pytest.raises(RemoteAgentError) as failure:
+        await remote.ask("Poison", after=await remote.ask("Ship it"))
+
+    await remote.ask("Well?", after=failure.value.reply)
+
+    assert "Poison" not in model.requests[-1].transcript
+    assert "ordered 1" in model.requests[-1].transcript
 
 
 async def test_an_answer_shaped_like_a_file_stays_text(agent_with, model, served):
@@ -542,6 +579,16 @@ class TestRemoteTool:
 
         assert supplier_model.requests[-1].texts("user") == ["Two chairs", "Why not?"]
         assert orders == []
+
+    async def test_an_agent_that_asks_again_after_a_denial_is_canceled(
+        self, agent_with, model, served
+    ):
+        supplier = Insistent(served)
+        model.play([Call("supplier", message="Two chairs"), "Never mind."])
+
+        await run_natively(agent_with(tools=[remote_tool(supplier.remote)]), ["Buy"], False)
+
+        assert (supplier.answers, supplier.states()) == ([False], ["TASK_STATE_CANCELED"])
 
     async def test_approving_the_tool_itself_approves_nothing_remote(
         self, agent_with, model, served, supplier, orders

@@ -32,6 +32,7 @@ from any2a import (
 from any2a.adapter import DENIED
 from any2a.testing import Call, Fail, ScriptedModel
 from any2a_semantic_kernel import SemanticKernelAdapter, remote_tool, requires_approval
+from tests.adapters.insistent import Insistent
 from tests.frameworks.semantic_kernel import ask_user, chat_service
 
 MCP_SERVER = '''
@@ -133,11 +134,11 @@ class TestProfile:
         assert set(await tools_of(agent)) == {"check_stock"}
 
     def test_wrong_objects_are_refused_with_the_cure(self, make):
-        with pytest.raises(TypeError, match=r"got a Kernel\. Pass ChatCompletionAgent"):
+        with pytest.raises(TypeError, match=r"got Kernel\. Pass ChatCompletionAgent"):
             serve(Kernel()).__enter__()
         with pytest.raises(ValueError, match="service="):
             SemanticKernelAdapter(ChatCompletionAgent())
-        with pytest.raises(TypeError, match="lambda turn"):
+        with pytest.raises(TypeError, match="arguments= takes a function"):
             SemanticKernelAdapter(make(), arguments=KernelArguments(user="ada"))
         with pytest.raises(TypeError, match="list of MCP plugins"):
             SemanticKernelAdapter(make(), mcp_plugins=MCPStdioPlugin("math", "python"))
@@ -281,6 +282,34 @@ class TestRuns:
         model.play([*(Call("check_stock", **arguments) for arguments in attempts), report])
 
         assert (await host(make(check_stock)).ask("Count.")).text == "2 in stock"
+
+    async def test_generator_functions_run_to_their_end(self, model, make, host):
+        @kernel_function
+        def lamps():
+            yield from (1, 2)
+
+        @kernel_function
+        async def desks():
+            yield 3
+            yield 4
+
+        model.play([Call("lamps"), Call("desks"), "Done."])
+
+        await host(make(lamps, desks)).ask("Count.")
+
+        assert model.requests[-1].texts("tool") == ["[1, 2]", "[3, 4]"]
+
+    async def test_an_answer_that_the_model_refuses_is_dropped(self, model, make, host):
+        calls = [Call("ask_user", question="Where?"), Call("check_stock", quantity=1)]
+        model.play([calls, Fail(400), "Where, again?"])
+        remote = host(make(kernel_function(ask_user), check_stock))
+        with pytest.raises(RemoteAgentError) as failure:
+            await remote.ask("Poison.", after=await remote.ask("Ship it."))
+
+        await remote.ask("Well?", after=failure.value.reply)
+
+        assert "Poison" not in model.requests[-1].transcript
+        assert "1 in stock" in model.requests[-1].transcript
 
     async def test_text_before_a_call_is_not_remembered_as_the_answer(self, model, make, host):
         model.play([["Let me look.", Call("check_stock", quantity=1)], "One.", "Bye."])
@@ -558,18 +587,14 @@ class TestRemoteToolWithoutAServer:
         assert response.endswith("I stop.")
         assert answers == [False, False]
 
-    async def test_an_agent_that_never_stops_asking_gets_no_yes(self, model, make, host):
-        answers = []
+    async def test_an_agent_that_never_stops_asking_is_canceled(self, model, make, host):
+        supplier = Insistent(host)
+        model.play([Call("supplier", message="Order."), Call("supplier", message="yes"), report])
+        agent = make(plugins=[remote_tool(supplier.remote)])
 
-        def buyer(turn: Turn):
-            answers.extend(turn.answers.values())
-            return Paused([Approval("place_order")])
-
-        model.play([Call("buyer", message="Order."), Call("buyer", message="yes"), report])
-        agent = make(plugins=[remote_tool(host(buyer), name="buyer")])
-
-        assert "keeps asking" in str(await agent.get_response("Order."))
-        assert set(answers) == {False}
+        assert "kept asking" in str(await agent.get_response("Order."))
+        assert set(supplier.answers) == {False}
+        assert supplier.states() == ["TASK_STATE_CANCELED"] * 2
 
     async def test_a_directory_is_one_function(self, model, make, host):
         urls = [

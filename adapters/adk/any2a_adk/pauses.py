@@ -102,17 +102,14 @@ def _answer(call: OpenCall, answer: Any) -> types.Part:
         return call.result({"result": answer})
     if isinstance(answer, Mapping):
         return call.result({"confirmed": any(answer.values()), "payload": {DECISIONS: {**answer}}})
-    return call.result({"confirmed": answer})
+    # A tool that asks with a payload expects one back, and a yes takes it as it was proposed.
+    payload = call.args.get("toolConfirmation", {}).get("payload")
+    return call.result({"confirmed": answer, "payload": payload})
 
 
-def closing_events(
-    events: Sequence[Event], note: str, *, keep: Container[str] = ()
-) -> Iterator[Event]:
-    """Events that give each open call the note as its result, but for the tools in `keep`."""
-    for call in open_calls(events).values():
-        if call.name not in keep:
-            refusal = call.name == _CONFIRMATION
-            yield result_event(call, {"confirmed": False} if refusal else {"error": note})
+def closing_event(call: OpenCall, note: str) -> Event:
+    refusal = call.name == _CONFIRMATION
+    return result_event(call, {"confirmed": False} if refusal else {"error": note})
 
 
 def retractions(events: Sequence[Event], answered: Container[str]) -> Iterator[Event]:

@@ -16,6 +16,7 @@ from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from any2a import Directory, RemoteAgent, RemoteTool
+from any2a.adapter import DENIED
 
 # Keys in the payload of a confirmation.
 LINK = "any2a_link"
@@ -28,9 +29,10 @@ _WAITING = {"error": "The remote agent needs the user's approval, and does not h
 def remote_tool(
     agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
 ) -> BaseTool:
-    """A tool that sends a message to an A2A agent, and pauses when that agent needs approval.
+    """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
 
-    The name and description come from the agent's card, which is fetched now unless both are given.
+    The name and description come from the card, which is fetched now unless both are given.
+    When the agent asks for approval, the tool asks for confirmation.
     """
     return _RemoteAgentTool(RemoteTool(agent, name=name, description=description))
 
@@ -56,14 +58,17 @@ class _RemoteAgentTool(BaseTool):
 
     async def run_async(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
         asked, answer = _last_request(tool_context), tool_context.tool_confirmation
-        if asked and not answer:
+        # A request without a link is the owner's own, about calling this tool at all.
+        decided = asked.payload.get(LINK) if asked and isinstance(asked.payload, dict) else None
+        if asked and decided and not answer:
             return _pause(tool_context, asked.hint, {**(asked.payload or {}), _AGAIN: False})
 
         key = f"any2a:{self.name}"
-        decided = (asked.payload or {})[LINK] if asked else None
         if decided and answer:
             given = answer.payload if isinstance(answer.payload, dict) else {}
             step = await self._remote.decide(decided, given.get(DECISIONS, answer.confirmed))
+        elif answer and not answer.confirmed:
+            return {"error": DENIED}
         elif isinstance(message := args.get("message"), str):
             links = tool_context.state.get(key) or ()
             step = await self._remote.call(message, agent=args.get("agent"), links=links)

@@ -6,16 +6,16 @@ from typing import Any
 
 from google.adk.agents import LlmAgent, RunConfig
 from google.adk.events import Event
-from google.adk.runners import Runner
+from google.adk.runners import Runner, _find_active_task_scope
 from google.adk.sessions import Session
 from google.adk.workflow import BaseNode
 from google.genai import types
 
 from any2a.adapter import Answer, AuthRequired, Delta, File, Paused, Progress, Rejected, Turn
 from any2a_adk import pauses
-from any2a_adk.answer import answer_in, file_of, inline_files, text_of
+from any2a_adk.calls import ToolWatcher
+from any2a_adk.content import answer_in, file_of, inline_files, text_of, user_message
 from any2a_adk.state import latest_exchange
-from any2a_adk.tools import ToolWatcher
 
 
 class Run:
@@ -26,10 +26,10 @@ class Run:
         turn: Turn,
         runner: Runner,
         nodes: Mapping[str, BaseNode],
-        report: Callable[[Delta | Progress], None],
+        emit: Callable[[Delta | Progress], None],
     ) -> None:
-        self._turn, self._runner, self._nodes, self._report = turn, runner, nodes, report
-        self._watcher = ToolWatcher(report)
+        self._turn, self._runner, self._nodes, self._emit = turn, runner, nodes, emit
+        self._watcher = ToolWatcher(emit)
         runner.plugin_manager.register_plugin(self._watcher)
         self._ids: dict[str, Any] = {
             # ADK shares `user:` state within a user, so callers who are not known share no id.
@@ -49,15 +49,18 @@ class Run:
                 async for event in events:
                     # Branches run side by side, and their text would be shuffled together.
                     if event.partial and not event.branch and (text := text_of(event.content)):
-                        self._report(Delta(text))
+                        self._emit(Delta(text))
             session = await self._session()
             exchange = latest_exchange(session)
             requests = pauses.requests_in(exchange)
             outcome = Paused(requests) if requests else answer_in(exchange, self._nodes)
         except BaseException as error:
             # ADK wraps what a plugin raises.
-            if type(error) is RuntimeError and isinstance(error.__cause__, Rejected | AuthRequired):
-                error = error.__cause__
+            cause: BaseException | None = error
+            while cause and type(cause) is RuntimeError:
+                cause = cause.__cause__
+            if isinstance(cause, Rejected | AuthRequired):
+                error = cause
             await self._tidy_up(error, earlier)
             raise error
         await self._attach_files(session.events[earlier:])
@@ -70,24 +73,33 @@ class Run:
 
     async def _message(self, session: Session) -> types.Content | None:
         """The message to run, once all that must come before it is in the session."""
-        turn, exchange = self._turn, latest_exchange(session)
+        turn = self._turn
         if turn.resumes:
-            *others, last = pauses.answer_events(exchange, turn.answers)
+            *others, last = pauses.answer_events(latest_exchange(session), turn.answers)
             await self._runner.session_service.append_events(session, others)
             return last.content
-        # A call to a task agent stays open for as long as that agent talks to the user.
+        await self._close_open_calls(session)
+        return user_message(turn)
+
+    async def _close_open_calls(self, session: Session) -> None:
+        """All but the call to a task agent that is still talking to the user."""
         task_agents = {
             name
             for name, node in self._nodes.items()
             if isinstance(node, LlmAgent) and node.mode == "task"
         }
-        for event in pauses.closing_events(exchange, turn.closing_note, keep=task_agents):
-            await self._runner.session_service.append_event(session, event)
-        parts = [types.Part(text=turn.prompt)] if turn.prompt or not turn.media else []
-        for file in turn.media:
-            blob = types.Blob(data=file.content, mime_type=file.media_type, display_name=file.name)
-            parts.append(types.Part(inline_data=blob))
-        return types.Content(role="user", parts=parts)
+
+        async def close(events: Sequence[Event], *, tasks: bool) -> None:
+            for call in pauses.open_calls(events).values():
+                if (call.name in task_agents) == tasks:
+                    event = pauses.closing_event(call, self._turn.closing_note)
+                    await self._runner.session_service.append_event(session, event)
+
+        await close(latest_exchange(session), tasks=False)
+        # A task that was cut short would start again, and never see the new message. Nothing
+        # public tells whether ADK will hand the message to a task.
+        if task_agents and not _find_active_task_scope(session):
+            await close(session.events, tasks=True)
 
     async def _tidy_up(self, error: BaseException, earlier: int) -> None:
         """Leave a session that the next turn can go on from."""

@@ -1,4 +1,4 @@
-"""Serve a LangGraph graph over A2A, and let it call other A2A agents."""
+"""Serve a LangGraph graph over A2A, and let it call any A2A agent."""
 
 from any2a.adapter import needs_extra
 

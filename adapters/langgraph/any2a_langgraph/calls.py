@@ -1,10 +1,8 @@
-"""Makes each call of a `ToolNode` a task of its own.
+"""Tool calls: each a task of its own, with a thread if it needs one."""
 
-A hand-built `ToolNode` runs all its calls as one task. When one of them pauses, the others run
-again on resume, and an answer can reach the wrong call. LangGraph remembers a task's result and
-keeps its answers apart.
-"""
-
+import asyncio
+import gc
+from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 from typing import Any, TypeAlias, cast
@@ -24,7 +22,12 @@ DENIED_CALLS = "any2a_denied_calls"
 
 
 def with_separate_calls(graph: Graph) -> Graph:
-    """A copy of the graph, and of the subgraphs that are its nodes."""
+    """A copy of the graph, and of the subgraphs that are its nodes.
+
+    A hand-built `ToolNode` runs all its calls as one task. When one of them pauses, the others run
+    again on resume, and an answer can reach the wrong call. LangGraph remembers a task's result
+    and keeps its answers apart.
+    """
     graph = copy(graph)
     graph.nodes = dict(graph.nodes)
     for name, node in graph.nodes.items():
@@ -59,3 +62,16 @@ def _separated(node: ToolNode) -> ToolNode:
     separated._arun_one = run_one
     separated.afunc = separated._afunc
     return cast(ToolNode, separated)
+
+
+def widen_thread_pool() -> None:
+    """LangGraph runs sync nodes and tools in the loop's default pool, which a few slow ones fill.
+
+    A pool that somebody chose stays. A loop has no public way to show its pool: asyncio's keeps it
+    in an attribute, and uvloop's shows it only to the garbage collector.
+    """
+    loop = asyncio.get_running_loop()
+    held = [getattr(loop, "_default_executor", None), *gc.get_referents(loop)]
+    pool = next((each for each in held if isinstance(each, Executor)), None)
+    if pool is None or getattr(pool, "_thread_name_prefix", "") == "asyncio":
+        loop.set_default_executor(ThreadPoolExecutor(max_workers=1000, thread_name_prefix="any2a"))

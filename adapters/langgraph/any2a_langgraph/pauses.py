@@ -1,7 +1,10 @@
 """Interrupts and breakpoints as requests, answers as a resume, and closing what was left open."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
+from enum import StrEnum
 from functools import partial
+from operator import itemgetter
 from typing import Any, Self
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
@@ -17,6 +20,27 @@ from any2a_langgraph.remote import LINK
 from any2a_langgraph.state import Thread
 
 _Answers = Mapping[str, Any]
+
+
+_STARTS_WITH_NO = re.compile(r"\s*(n|no|no thanks|deny|denied|reject)\s*($|[,.!。])", re.IGNORECASE)
+
+
+class Refusal(StrEnum):
+    """A typed no: the same text, but false, so that `if interrupt("Send it?"):` does not go ahead.
+
+    An enum, because a checkpoint restores one by its name. So never move or rename it.
+    """
+
+    NO = "no"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self:
+        member = str.__new__(cls, value)
+        member._name_, member._value_ = "NO", str(value)
+        return member
+
+    def __bool__(self) -> bool:
+        return False
 
 
 class Pause:
@@ -87,7 +111,7 @@ class Pause:
                     self.requests.append(Approval(node, details, id=id))
                 else:
                     self.requests.append(Question(_as_text(value), schema=schema or None, id=id))
-                resume = lambda answers: answers[id]  # noqa: E731
+                resume = itemgetter(id) if schema else partial(_bare_answer, id)
         self._interrupts[id] = resume
 
     def _add_review(
@@ -102,6 +126,11 @@ class Pause:
             return lambda answers: {"type": "respond", "message": _as_text(answers[id])}
         self.requests.append(Approval(action["name"], action["args"], id=id))
         return lambda answers: _decision(answers[id], action["name"], allowed)
+
+
+def _bare_answer(id: str, answers: _Answers) -> Any:
+    answer = answers[id]
+    return Refusal(answer) if isinstance(answer, str) and _STARTS_WITH_NO.match(answer) else answer
 
 
 def _decision(approved: bool, tool: str, allowed: list[str]) -> dict[str, Any]:
@@ -139,7 +168,7 @@ async def reopen(thread: Thread, graph_input: Any, note: str) -> Any:
     if channel is None or thread.previous is None or (thread.finished and not replaces):
         return graph_input
     snapshot = await thread.graph.aget_state(thread.previous, subgraphs=True)
-    history = await _closed_history(thread, thread.graph, snapshot, note)
+    history = await _closed_history(thread, snapshot, note)
     lead = history if replaces else history[len(_messages(snapshot)) :]
     if not lead or not isinstance(graph_input, Mapping):
         return graph_input
@@ -147,16 +176,17 @@ async def reopen(thread: Thread, graph_input: Any, note: str) -> Any:
     return {**graph_input, "messages": [*lead, *(new if isinstance(new, list) else [new])]}
 
 
-async def _closed_history(
-    thread: Thread, graph: Graph, snapshot: StateSnapshot, note: str
-) -> list[Any]:
+async def _closed_history(thread: Thread, snapshot: StateSnapshot, note: str) -> list[Any]:
     # New input discards unfinished tasks, and with them the results that they already have.
     history = list(_messages(snapshot))
     for task in snapshot.tasks:
-        if inner := _unfinished_subgraph(graph, task):
+        if isinstance(task.state, StateSnapshot) and task.state.tasks:
             known = {getattr(message, "id", None) for message in history}
-            messages = await _closed_history(thread, *inner, note)
-            history += [m for m in messages if getattr(m, "id", None) not in known]
+            messages = await _closed_history(thread, task.state, note)
+            new = [m for m in messages if getattr(m, "id", None) not in known]
+            # Not those of a subgraph that has a history of its own, or that a tool runs.
+            if len(new) < len(messages) and not _open_calls(history):
+                history += new
     if calls := _open_calls(history):
         saved = await thread.saver.aget_tuple(snapshot.config)
         written = [value for _, _, value in saved.pending_writes or ()] if saved else []

@@ -1,4 +1,4 @@
-"""What a graph says about itself."""
+"""What a graph is made of, and what its card says."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from any2a.adapter import Profile, Tool
 from any2a_langgraph.calls import Graph
 
 
-def profile_of(graph: Graph, media_types: Sequence[str]) -> Profile:
+def describe(graph: Graph, media_types: Sequence[str]) -> Profile:
     # No url_types: some of LangChain's model classes download a URL themselves.
     return Profile(
         name=None if graph.name == "LangGraph" else graph.name,

@@ -1,4 +1,4 @@
-"""A LangChain tool that calls an A2A agent."""
+"""A remote A2A agent as a LangChain tool."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
@@ -27,8 +27,8 @@ def remote_tool(
 ) -> BaseTool:
     """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
 
-    The name and description come from the agent's card; given both, nothing is fetched until
-    first use. When the agent asks for approval, the graph is interrupted with a request like
+    The name and description come from the card, which is fetched now unless both are given.
+    When the agent asks for approval, the graph is interrupted with a request like
     `HumanInTheLoopMiddleware`'s. Resume it with `{"decisions": [...]}`, `True` or `False`.
     """
     remote = RemoteTool(agent, name=name, description=description)
@@ -60,13 +60,17 @@ def remote_tool(
         options = {"agent": rest.get("agent"), "links": _links(runtime, remote.name)}
         if _in_graph():
             return _result(await task(exchange)(message, **options))
-        return _result(await send(remote.call, message, **options))
+        if (step := await send(remote.call, message, **options))["approvals"]:
+            await remote.cancel(step["link"])
+        return _result(step)
 
     def call_sync(message: str = "", runtime: ToolRuntime | None = None, **rest: Any) -> _Result:
         options = {"agent": rest.get("agent"), "links": _links(runtime, remote.name)}
         if _in_graph():
             return _result(task(exchange_sync)(message, **options).result())
-        return _result(send_sync(remote.call_sync, message, **options))
+        if (step := send_sync(remote.call_sync, message, **options))["approvals"]:
+            remote.cancel_sync(step["link"])
+        return _result(step)
 
     return StructuredTool(
         name=remote.name,
@@ -110,8 +114,8 @@ def _plain(step: RemoteStep) -> _Step:
 def _result(step: _Step) -> _Result:
     if step["approvals"]:
         raise RuntimeError(
-            "The remote agent asks for approval, but only a graph can pause for it. "
-            "Call this tool in a graph that has a checkpointer, or use any2a.RemoteAgent."
+            "The remote agent asked for approval, but only a graph can pause, so its task was "
+            "canceled. Call this tool in a graph that has a checkpointer, or use any2a.RemoteAgent."
         )
     return step["text"], {LINK: step["link"]}
 

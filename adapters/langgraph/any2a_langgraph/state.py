@@ -1,7 +1,10 @@
 """Where a conversation's checkpoints live: in any2a's store, or in the owner's checkpointer."""
 
+import asyncio
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 from uuid import uuid4
 
@@ -10,7 +13,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from any2a.adapter import Turn
+from any2a.adapter import Turn, in_thread
 from any2a_langgraph.calls import Graph
 
 _SERDE = JsonPlusSerializer()
@@ -61,7 +64,9 @@ class Thread:
         if thread._memory is not None:
             if ids := thread._memory.storage[thread._id][""]:
                 thread.previous = thread._at(max(ids))
-        elif (id := thread._record.go_back_to) and await thread.saver.aget_tuple(thread._at(id)):
+            return thread
+        thread.saver = thread.graph.checkpointer = await _usable_here(thread.saver, thread.latest)
+        if (id := thread._record.go_back_to) and await thread.saver.aget_tuple(thread._at(id)):
             thread.previous = thread.start = thread._at(id)
         elif saved := await thread.saver.aget_tuple(thread.latest):
             thread.previous = thread._at(saved.checkpoint["id"])
@@ -109,6 +114,27 @@ class Thread:
         if self._memory is not None:
             _import(self._memory, self._id, record.checkpoints)
         return record
+
+
+async def _usable_here(
+    saver: BaseCheckpointSaver[Any], config: RunnableConfig
+) -> BaseCheckpointSaver[Any]:
+    """The checkpointer, or a copy that calls its sync methods in threads.
+
+    That serves a sync one, such as `SqliteSaver`, and an async one that belongs to another loop.
+    """
+    home = getattr(saver, "loop", None)
+    if home is None or home is asyncio.get_running_loop() or not home.is_running():
+        with suppress(NotImplementedError):
+            # Only a call tells. This namespace is empty, so the call is cheap.
+            await saver.aget_tuple(
+                {"configurable": {**config["configurable"], "checkpoint_ns": "?"}}
+            )
+            return saver
+    threaded = copy(saver)
+    for name in ("get_tuple", "get_transcript", "put", "put_writes", "delete_thread"):
+        setattr(threaded, f"a{name}", partial(in_thread, getattr(saver, name)))
+    return threaded
 
 
 def _export(saver: InMemorySaver, thread: str, finished: bool) -> dict[str, Any]:

@@ -1,6 +1,8 @@
-"""What an agent's card says of it."""
+"""What an agent is made of, and what its card says."""
 
+import inspect
 import logging
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -39,7 +41,10 @@ async def describe(agent: AbstractAgent[Any, Any]) -> Profile:
     return Profile(
         name=agent.name,
         description=agent.description,
-        tools=await _tools(CombinedToolset(agent.toolsets)),
+        tools=[
+            *await _tools(CombinedToolset(agent.toolsets)),
+            *_delegates_tools(agent, [agent]),
+        ],
         media_types=media_types,
         url_types=[type for type in media_types if takes_urls and type.startswith("image/")],
     )
@@ -75,6 +80,25 @@ async def _tools(toolset: AbstractToolset[Any]) -> list[Tool]:
         case WrapperToolset(wrapped=inner) if not isinstance(toolset, FilteredToolset):
             return await _tools(inner)
     return await _offered_to_anyone(toolset)
+
+
+def _delegates_tools(agent: AbstractAgent[Any, Any], seen: list[object]) -> Iterator[Tool]:
+    """The functions of the agents that this one's functions name, at any depth."""
+    for tool in _function_tools(agent):
+        try:
+            names = inspect.getclosurevars(inspect.unwrap(tool.function))
+        except (TypeError, ValueError):  # It is no plain function, or names a variable not yet set.
+            continue
+        for named in (*names.nonlocals.values(), *names.globals.values()):
+            if isinstance(named, AbstractAgent) and not any(named is each for each in seen):
+                seen.append(named)
+                yield from (Tool(t.name, t.description or "") for t in _function_tools(named))
+                yield from _delegates_tools(named, seen)
+
+
+def _function_tools(agent: AbstractAgent[Any, Any]) -> list[Any]:
+    plain = (toolset for toolset in agent.toolsets if isinstance(toolset, FunctionToolset))
+    return [tool for toolset in plain for tool in toolset.tools.values()]
 
 
 async def _offered_to_anyone(toolset: AbstractToolset[Any]) -> list[Tool]:

@@ -23,10 +23,10 @@ DECISION = "any2a_decision"
 def remote_tool(
     agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
 ) -> Tool[Any]:
-    """A tool that sends a message to an A2A agent, or to any agent of a directory.
+    """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
 
-    Its name and description come from the agent's card, unless both are given. When the remote
-    agent asks for approval, so does this tool.
+    The name and description come from the card, which is fetched now unless both are given.
+    When the agent asks for approval, so does the tool.
     """
     remote = RemoteTool(agent, name=name, description=description)
     key = f"any2a:{remote.name}"
@@ -52,7 +52,10 @@ def remote_tool(
             if isinstance(part, ToolReturnPart) and part.outcome == "denied":
                 link = waiting.get(part.tool_call_id)
                 if link and not _link(part, key):
-                    part.metadata = {key: (await remote.decide(link, False)).link}
+                    step = await remote.decide(link, False)
+                    if step.approvals:  # The call has ended, so it cannot pause again.
+                        step = await remote.cancel(step.link)
+                    part.metadata = {key: step.link}
         return definition
 
     tool = Tool[Any](ask, name=remote.name, description=remote.description, prepare=pass_on_denials)

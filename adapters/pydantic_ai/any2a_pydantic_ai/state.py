@@ -1,6 +1,7 @@
 """A conversation between turns."""
 
 import json
+from collections.abc import Container
 from dataclasses import replace
 
 from pydantic_ai import (
@@ -9,6 +10,7 @@ from pydantic_ai import (
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
+    ModelRequestPart,
     ModelResponse,
     RunUsage,
     ToolCallPart,
@@ -48,6 +50,17 @@ def save(turn: Turn, conversation: Conversation) -> None:
     turn.save(
         json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     )
+
+
+def without_results(conversation: Conversation, calls: Container[str]) -> Conversation:
+    """The conversation with these calls of the model's last response open again."""
+    messages = list(conversation.messages)
+    kept: list[ModelRequestPart] = []
+    # A request that failed leaves an empty response behind it.
+    while messages and (isinstance(messages[-1], ModelRequest) or not messages[-1].parts):
+        if isinstance(request := messages.pop(), ModelRequest):
+            kept[:0] = [p for p in request.parts if getattr(p, "tool_call_id", "") not in calls]
+    return replace(conversation, messages=[*messages, ModelRequest(kept)] if kept else messages)
 
 
 def _open_calls(messages: list[ModelMessage]) -> list[ToolCallPart]:

@@ -1,4 +1,4 @@
-"""Serve a Semantic Kernel agent over A2A, and let it call any other."""
+"""Serve a Semantic Kernel agent over A2A, and let it call any A2A agent."""
 
 from any2a.adapter import needs_extra
 

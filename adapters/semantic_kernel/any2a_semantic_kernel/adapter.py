@@ -1,13 +1,24 @@
 """The adapter for Semantic Kernel."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from semantic_kernel.agents import ChatCompletionAgent
 from semantic_kernel.connectors.mcp import MCPPluginBase
 
-from any2a.adapter import Adapter, Answer, Event, Paused, PerTurn, Profile, Tool, Turn, from_turn
+from any2a.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Paused,
+    PerTurn,
+    Profile,
+    Tool,
+    Turn,
+    as_events,
+    per_turn,
+)
 from any2a_semantic_kernel.calls import Scope
 from any2a_semantic_kernel.content import IMAGE_TYPES, answer_of, user_message
 from any2a_semantic_kernel.mcp import McpPlugins
@@ -19,9 +30,10 @@ from any2a_semantic_kernel.state import Conversation
 class SemanticKernelAdapter(Adapter):
     """Serves a `ChatCompletionAgent`.
 
-    `arguments` gives each turn's kernel arguments, for the instructions and the functions. They
-    win over the agent's own, and over the model's. `mcp_plugins` are connected at start-up and
-    closed at shutdown.
+    Args:
+        arguments: Makes kernel arguments from the turn, for the instructions and the functions.
+            They win over the agent's own, and over the model's.
+        mcp_plugins: MCP plugins to connect at start-up and close at shutdown.
     """
 
     state_format = "semantic-kernel/1"
@@ -35,19 +47,17 @@ class SemanticKernelAdapter(Adapter):
     ) -> None:
         if not isinstance(agent, ChatCompletionAgent):
             raise TypeError(
-                f"any2a serves a ChatCompletionAgent, but got a {type(agent).__name__}. Pass "
+                f"any2a needs a ChatCompletionAgent, but got {type(agent).__name__}. Pass "
                 "ChatCompletionAgent(kernel=...), or a function that calls what you have."
             )
         if not agent.kernel.services:
-            raise ValueError("The agent has no model. Pass ChatCompletionAgent(service=...).")
-        if arguments is not None and not callable(arguments):
-            raise TypeError("arguments is a function of the turn. Pass lambda turn: {...}.")
+            raise ValueError("This agent has no model. Pass ChatCompletionAgent(service=...).")
         if not isinstance(mcp_plugins, Sequence) or not all(
             isinstance(plugin, MCPPluginBase) for plugin in mcp_plugins
         ):
-            raise TypeError("mcp_plugins is a list of MCP plugins. Pass [MCPStdioPlugin(...)].")
+            raise TypeError("mcp_plugins= takes a list of MCP plugins. Pass [MCPStdioPlugin(...)].")
         self._agent = agent
-        self._arguments = arguments
+        self._arguments = per_turn("arguments", arguments)
         self._mcp = McpPlugins(mcp_plugins)
         self._tools: dict[str, Tool] = {}
 
@@ -67,41 +77,28 @@ class SemanticKernelAdapter(Adapter):
             url_types=IMAGE_TYPES,
         )
 
-    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        # The agent's stream is silent while functions run, so their progress needs a way past it.
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
-        work = asyncio.create_task(self._take_turn(turn, events.put_nowait))
-        work.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
-                yield event
-        finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
-        yield work.result()
+    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        # Functions report their start while the agent's stream is silent.
+        return as_events(partial(self._run, turn))
 
-    async def aclose(self) -> None:
-        await self._mcp.aclose()
-
-    async def _take_turn(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
+    async def _run(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
         conversation = turn.load(Conversation.model_validate_json) or Conversation()
-        messages = conversation.history.messages
-        prompt = None
         try:
             if not turn.resumes:
                 conversation.close_open_calls(turn.closing_note)
-                conversation.add(prompt := user_message(turn))
-            arguments = await from_turn(self._arguments, turn) or {}
+                conversation.add_input(user_message(turn))
+            arguments = await self._arguments(turn) or {}
             scope = Scope(turn, arguments, self._tools, self._mcp, emit)
             run = Run(self._agent, conversation, scope, streams=True)
             text = await run.answer()
         except BaseException:
-            # The model may have refused this input, and would again on every later turn.
-            if messages and messages[-1] is prompt:
-                messages.pop()
+            conversation.drop_unanswered_input()
             raise
         finally:
             turn.save(conversation.encode())
         if text is None:
             return Paused(scope.requests)
         return answer_of(text, run.settings) if run.filter_answer is None else Answer(text)
+
+    async def aclose(self) -> None:
+        await self._mcp.aclose()

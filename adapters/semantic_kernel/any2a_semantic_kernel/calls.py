@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from inspect import isawaitable, iscoroutinefunction, isgenerator
+from inspect import isasyncgen, isawaitable, iscoroutinefunction, isgenerator
 from typing import Any, TypeAlias
 
 from semantic_kernel import Kernel
@@ -155,6 +155,8 @@ async def _without_blocking(method: Callable[..., Any], arguments: dict[str, Any
     if iscoroutinefunction(method):
         return await method(**arguments)
     result = await in_thread(method, **arguments)
+    if isasyncgen(result):
+        return [item async for item in result]
     if isgenerator(result):
         return await in_thread(list, result)
     return await result if isawaitable(result) else result

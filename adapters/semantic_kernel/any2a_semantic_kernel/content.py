@@ -1,4 +1,4 @@
-"""Files and data, to and from Semantic Kernel's content classes."""
+"""A turn as a message for the agent, and its text and content as an answer and files."""
 
 import json
 from mimetypes import guess_extension

@@ -1,4 +1,4 @@
-"""What an agent can do, read from its kernel."""
+"""What an agent is made of, and what its card says."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Any A2A agent as a Semantic Kernel plugin."""
+"""A remote A2A agent as a Semantic Kernel plugin."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -19,15 +19,12 @@ _MOST_DENIALS = 10
 
 
 def remote_tool(
-    agent: str | RemoteAgent | Directory,
-    *,
-    name: str | None = None,
-    description: str | None = None,
+    agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
 ) -> object:
-    """A plugin whose one function sends a message to an A2A agent: `plugins=[remote_tool(url)]`.
+    """A plugin that sends a message to an A2A agent, or to any agent of a `Directory`.
 
-    The name and description come from the agent's card, which is fetched now unless both are
-    given. Outside an any2a server nobody can be asked for an approval, so each is denied.
+    The name and description come from the card, which is fetched now unless both are given.
+    Outside an any2a server nobody can be asked for an approval, so each is denied.
     """
     return _RemotePlugin(RemoteTool(agent, name=name, description=description))
 
@@ -74,13 +71,15 @@ async def _call_denying(tool: RemoteTool, message: str, agent: str | None, links
             break
         denied += [approval.tool for approval in step.approvals]
         step = await tool.decide(step.link, False)
+    outcome = "It kept asking." if step.approvals else "It then said:"
+    if step.approvals:
+        step = await tool.cancel(step.link)
     links.append(step.link)
     if not denied:
         return step.text
-    outcome = "It keeps asking, so give up." if step.approvals else f"It then said: {step.text}"
     return (
         f"The agent needed a person's approval for {', '.join(dict.fromkeys(denied))}. Nobody can "
-        f"be asked from here, so that was denied and did not run. {outcome}"
+        f"be asked from here, so that was denied and did not run. {outcome} {step.text}"
     )
 
 

@@ -17,7 +17,7 @@ from semantic_kernel.functions import FunctionResult, KernelArguments
 
 from any2a.adapter import DENIED, Delta
 from any2a_semantic_kernel.calls import Call, Next, Scope
-from any2a_semantic_kernel.state import Conversation, Pause
+from any2a_semantic_kernel.state import Conversation, Pause, result_message
 
 _NO_TOOLS = FunctionChoiceBehavior(enable_kernel_functions=False, maximum_auto_invoke_attempts=0)
 
@@ -98,9 +98,9 @@ class Run:
     async def _resume_call(self, pause: Pause, history: ChatHistory) -> None:
         answer = self._scope.turn.answers.get(pause.id)
         if pause.kind == "question":
-            self._conversation.close(pause.call, answer)
+            self._conversation.add_input(result_message(pause.call, answer))
         elif pause.kind == "approval" and answer is not True:
-            self._conversation.close(pause.call, DENIED)
+            self._conversation.add(result_message(pause.call, DENIED))
         else:
             await self._agent.kernel.invoke_function_call(
                 pause.call, history, arguments=self._arguments, execution_settings=self.settings

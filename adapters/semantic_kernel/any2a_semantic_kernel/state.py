@@ -4,7 +4,7 @@ import json
 from typing import Literal
 from uuid import uuid4
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PrivateAttr
 from semantic_kernel.contents import (
     AuthorRole,
     ChatHistory,
@@ -32,6 +32,8 @@ class Conversation(BaseModel):
 
     history: ChatHistory = Field(default_factory=ChatHistory)
     pauses: list[Pause] = []
+    _input: list[ChatMessageContent] = PrivateAttr(default_factory=list)
+    """What the caller has said in this turn, since the model last spoke."""
 
     def add(self, message: ChatMessageContent) -> None:
         # A result's metadata holds the KernelArguments, secrets included. A call's must stay:
@@ -40,10 +42,17 @@ class Conversation(BaseModel):
             if content.metadata and not isinstance(content, FunctionCallContent):
                 content.metadata = {}
         self.history.add_message(message)
+        if message.role == AuthorRole.ASSISTANT:
+            self._input.clear()
 
-    def close(self, call: FunctionCallContent, result: object) -> None:
-        content = FunctionResultContent.from_function_call_content_and_result(call, result)
-        self.add(content.to_chat_message_content())
+    def add_input(self, message: ChatMessageContent) -> None:
+        self.add(message)
+        self._input.append(message)
+
+    def drop_unanswered_input(self) -> None:
+        """The model may have refused it, and would in every later turn."""
+        dropped = set(map(id, self._input))
+        self.history.messages = [m for m in self.history.messages if id(m) not in dropped]
 
     def close_open_calls(self, note: str) -> None:
         self.pauses = []
@@ -56,7 +65,7 @@ class Conversation(BaseModel):
                     try:
                         answered.remove(item.id or "unknown")
                     except ValueError:
-                        self.close(item, note)
+                        self.add(result_message(item, note))
             if message.role != AuthorRole.TOOL:
                 break
 
@@ -64,3 +73,8 @@ class Conversation(BaseModel):
         fields = self.model_dump(exclude_none=True)
         # Pydantic's own writer refuses lone surrogates, which a model's stream can hold.
         return json.dumps(fields, ensure_ascii=False, default=str).encode(errors="replace")
+
+
+def result_message(call: FunctionCallContent, result: object) -> ChatMessageContent:
+    content = FunctionResultContent.from_function_call_content_and_result(call, result)
+    return content.to_chat_message_content()

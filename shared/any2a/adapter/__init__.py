@@ -14,8 +14,9 @@ from any2a.adapter.events import (
     Request,
 )
 from any2a.adapter.files import File
-from any2a.adapter.options import PerTurn, from_turn
+from any2a.adapter.options import PerTurn, per_turn
 from any2a.adapter.relay import RemoteStep
+from any2a.adapter.results import as_answer, as_events
 from any2a.adapter.threads import in_thread
 from any2a.adapter.turn import DENIED, Turn, current_turn
 
@@ -39,8 +40,10 @@ __all__ = [
     "Request",
     "Tool",
     "Turn",
+    "as_answer",
+    "as_events",
     "current_turn",
-    "from_turn",
     "in_thread",
     "needs_extra",
+    "per_turn",
 ]

@@ -1,4 +1,4 @@
-"""The answer among a run's events."""
+"""A turn as a message for the agent, and the answer and files among its events."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,8 +10,16 @@ from google.adk.workflow import BaseNode
 from google.genai import types
 from pydantic import BaseModel
 
-from any2a.adapter import Answer, File
+from any2a.adapter import Answer, File, Turn, as_answer
 from any2a_adk.profile import STEERING_TOOLS
+
+
+def user_message(turn: Turn) -> types.Content:
+    parts = [types.Part(text=turn.prompt)] if turn.prompt or not turn.media else []
+    for file in turn.media:
+        blob = types.Blob(data=file.content, mime_type=file.media_type, display_name=file.name)
+        parts.append(types.Part(inline_data=blob))
+    return types.Content(role="user", parts=parts)
 
 
 def text_of(content: types.Content | None) -> str:
@@ -72,11 +80,9 @@ def _side_by_side(first: Event, second: Event) -> bool:
 
 
 def _typed(said: Any, author: BaseNode | None) -> Answer:
-    if not isinstance(said, str):
-        return Answer(data=said)
     schema = author.output_schema if isinstance(author, LlmAgent) else None
-    if schema in (None, str):
-        return Answer(said)
+    if schema in (None, str) or not isinstance(said, str):
+        return as_answer(said)
     unfenced = said.strip().removeprefix("```json").strip("`")
     if isinstance(schema, type) and issubclass(schema, BaseModel):
         return Answer(data=schema.model_validate_json(unfenced))

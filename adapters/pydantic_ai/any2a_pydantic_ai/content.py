@@ -1,15 +1,16 @@
-"""Files on their way to the model, and from the agent to its caller."""
+"""A turn as a message for the agent, and the answer and files in its result."""
 
 import mimetypes
 from collections.abc import Iterable
 from pathlib import PurePath
+from typing import Any
 
-from pydantic_ai import BinaryContent, ImageUrl, UserContent
+from pydantic_ai import AgentRunResult, BinaryContent, ImageUrl, UserContent
 
-from any2a.adapter import File, Turn
+from any2a.adapter import Answer, File, Turn, as_answer
 
 
-def prompt(turn: Turn) -> str | list[UserContent]:
+def user_message(turn: Turn) -> str | list[UserContent]:
     media = [_content(file) for file in turn.media]
     if not media:
         return turn.prompt
@@ -21,6 +22,14 @@ def _content(file: File) -> UserContent:
     if file.url is not None:
         return ImageUrl(file.url, media_type=media_type, identifier=file.name)
     return BinaryContent(file.content or b"", media_type=media_type, identifier=file.name)
+
+
+def answer_of(turn: Turn, result: AgentRunResult[Any]) -> Answer:
+    if isinstance(result.output, BinaryContent):
+        attach(turn, [result.output])
+        return Answer()
+    attach(turn, result.response.files)
+    return as_answer(result.output)
 
 
 def attach(turn: Turn, contents: Iterable[object]) -> None:

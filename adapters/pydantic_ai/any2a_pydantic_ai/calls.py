@@ -1,4 +1,4 @@
-"""What serving adds around an agent's tools: threads and shutdown."""
+"""Tool calls: the threads that they run in, and the MCP servers that they leave behind."""
 
 import asyncio
 import sys

@@ -7,7 +7,13 @@ from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 from langgraph.constants import START
 from langgraph.graph.state import CompiledStateGraph
 
@@ -63,12 +69,23 @@ def _to_block(file: File) -> dict[str, Any]:
     }
 
 
+def without_old_response(output: Any, before: Any) -> Any:
+    """A state keeps an earlier turn's `structured_response` until something replaces it."""
+    match output, before:
+        case {"structured_response": now}, {"structured_response": old} if now is old:
+            return {**output, "structured_response": None}
+    return output
+
+
 def _from_output(output: Any) -> Any:
     match output:
         case {"messages": list(history), **rest}:
             return _from_messages(history, rest.get("structured_response"))
-        case AIMessage():
+        # As data, messages would show the caller the instructions and the tools' results.
+        case BaseMessage():
             return _from_messages([output], None)
+        case [*history] if any(isinstance(message, BaseMessage) for message in history):
+            return _from_messages(history, None)
     return output
 
 
