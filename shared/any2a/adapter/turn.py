@@ -56,6 +56,9 @@ class Turn:
     """By request id. If new input came instead, approvals are `False` and questions `None`."""
     closing_note: str = INTERRUPTED
 
+    streamed: bool = True
+    """False if the caller waits for the whole answer, so that the model need not stream."""
+
     caller: str | None = None
     """The stable id of the signed-in caller, or `None` without auth."""
     metadata: Mapping[str, Any] = field(default_factory=dict)

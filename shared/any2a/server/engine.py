@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,6 @@ from uuid import uuid4
 
 from a2a.types import Task, TaskState
 from a2a.utils.errors import InvalidParamsError
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from any2a._limits import Limits
 from any2a.adapter.turn import Workspace
@@ -26,6 +26,7 @@ from any2a.server.tasks import FINAL, state_name
 from any2a.store import Mark, StoreError, TaskRecord, Transaction
 
 _STORE_PATIENCE_SECONDS = 30
+_STORE_RETRY_SECONDS = 0.5
 
 
 @dataclass
@@ -63,14 +64,6 @@ class Engine:
         self._carriers: dict[asyncio.Task[None], int] = {}
         """One for each message that is not yet done with, and the message's size."""
         self._pending_bytes = 0
-        self._patiently = AsyncRetrying(
-            retry=retry_if_exception_type(StoreError),
-            stop=lambda tries: (
-                self.draining or (tries.seconds_since_start or 0) > _STORE_PATIENCE_SECONDS
-            ),
-            wait=wait_exponential(0.1, max=1),
-            reraise=True,
-        )
 
     @property
     def drained(self) -> bool:
@@ -217,10 +210,14 @@ class Engine:
             return lifecycle.finish(change, run.live.begun, outcome, work, state_format)
 
         # The work is done, so it is worth waiting for the database to come back.
-        record: TaskRecord = await self._patiently.copy()(
-            self.records.change, run.conversation, finish
-        )
-        return record.task
+        deadline = time.monotonic() + _STORE_PATIENCE_SECONDS
+        while True:
+            try:
+                return (await self.records.change(run.conversation, finish)).task
+            except StoreError:
+                if self.draining or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(_STORE_RETRY_SECONDS)
 
     async def current(self, task_id: str, caller: str | None) -> Task:
         task = (await self.records.owned(task_id, caller)).task

@@ -31,7 +31,9 @@ class Executor(AgentExecutor):
         service = self._service
         try:
             await service.start()
-            incoming = take_in(request, _caller(context), service.profile, service.limits)
+            incoming = take_in(
+                request, _caller(context), service.profile, service.limits, streamed=True
+            )
             # The handler has made a task for this message, so a repeat cannot be folded.
             record, live = await service.engine.submit(
                 incoming, task_id=context.task_id, deduplicate=False

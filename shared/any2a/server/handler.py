@@ -83,11 +83,11 @@ class Handler(RequestHandler):
             raise errors.InternalError(f"The request failed. {reference}") from None
 
     async def _submit(
-        self, params: types.SendMessageRequest, context: _Context
+        self, params: types.SendMessageRequest, context: _Context, *, streamed: bool
     ) -> tuple[TaskRecord, LiveTask | None]:
         service, options, call = self._service, params.configuration, context.state[CALL]
         validate_history_length(options)
-        incoming = take_in(params, call.caller, service.profile, service.limits)
+        incoming = take_in(params, call.caller, service.profile, service.limits, streamed=streamed)
         card = self._promised
         offered = [*card.default_output_modes, *(m for s in card.skills for m in s.output_modes)]
         if options.accepted_output_modes and not any(matches(m, incoming.accepts) for m in offered):
@@ -104,7 +104,7 @@ class Handler(RequestHandler):
 
     async def on_message_send(self, params: types.SendMessageRequest, context: _Context) -> Task:
         async with self._serving(context) as call:
-            record, live = await self._submit(params, context)
+            record, live = await self._submit(params, context, streamed=False)
             task, engine = record.task, self._service.engine
             if not params.configuration.return_immediately and task.status.state not in SETTLED:
                 try:
@@ -124,7 +124,7 @@ class Handler(RequestHandler):
     ) -> AsyncGenerator[Task | Update]:
         async with self._serving(context):
             self._need_streaming()
-            record, live = await self._submit(params, context)
+            record, live = await self._submit(params, context, streamed=True)
             if live is None and record.task.status.state not in SETTLED:
                 events: AsyncGenerator[Task | Update] = follow(self._service.engine, record)
             else:

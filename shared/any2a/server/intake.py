@@ -35,6 +35,7 @@ class Incoming:
     metadata: dict[str, Any]
     hops: int
     accepts: Sequence[str]
+    streamed: bool
     webhook: Webhook | None = None
 
     def for_history(self, task_id: str, context_id: str) -> Message:
@@ -59,7 +60,12 @@ def _stand_in(part: Part) -> Part:
 
 
 def take_in(
-    request: SendMessageRequest, caller: str | None, profile: Profile, limits: Limits
+    request: SendMessageRequest,
+    caller: str | None,
+    profile: Profile,
+    limits: Limits,
+    *,
+    streamed: bool,
 ) -> Incoming:
     message = request.message
     _check_envelope(message)
@@ -83,6 +89,8 @@ def take_in(
         metadata=metadata,
         hops=max(hops, 0) if isinstance(hops, int) else 0,
         accepts=_accepted_types(request),
+        # Whoever does not wait may subscribe.
+        streamed=streamed or request.configuration.return_immediately,
     )
 
 

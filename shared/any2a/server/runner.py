@@ -148,6 +148,7 @@ def _turn(incoming: Incoming, start: Start, key: str, live: LiveTask, workspace:
         resumes=start.resumes,
         answers=start.answers,
         closing_note=start.closing_note,
+        streamed=incoming.streamed,
         caller=incoming.caller,
         metadata=incoming.metadata,
         message_id=incoming.message.message_id,
