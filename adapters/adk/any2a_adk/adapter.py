@@ -30,11 +30,8 @@ from any2a_adk.profile import agent_tools, describe, nodes_of
 from any2a_adk.run import Run
 from any2a_adk.state import Conversation, OneSession
 
-_RUN_DEFAULTS = {
-    "streaming_mode": StreamingMode.SSE,
-    # Without a pool sync tools block the event loop, and ADK's default has four threads.
-    "tool_thread_pool_config": ToolThreadPoolConfig(max_workers=1000),
-}
+# Without a pool sync tools block the event loop, and ADK's default has four threads.
+_TOOL_THREADS = ToolThreadPoolConfig(max_workers=1000)
 
 
 class AdkAdapter(Adapter):
@@ -75,9 +72,7 @@ class AdkAdapter(Adapter):
             memory_service=memory_service,
         )
         self._nodes = {node.name: node for node in nodes_of(self._runner.agent)}
-        config = run_config or RunConfig()
-        unset = {key: _RUN_DEFAULTS[key] for key in _RUN_DEFAULTS.keys() - config.model_fields_set}
-        self._config = config.model_copy(update=unset)
+        self._config = _by_default(run_config or RunConfig(), tool_thread_pool_config=_TOOL_THREADS)
 
     async def describe(self) -> Profile:
         return await describe(self._runner.agent, self._media_types)
@@ -93,8 +88,10 @@ class AdkAdapter(Adapter):
         runner.session_service = self._sessions or OneSession(conversation)
         runner.artifact_service = runner.artifact_service or conversation.artifacts
         runner.plugin_manager = PluginManager(runner.app.plugins)
+        streaming = StreamingMode.SSE if turn.streamed else StreamingMode.NONE
+        config = _by_default(self._config, streaming_mode=streaming)
         try:
-            return await Run(turn, runner, self._nodes, emit).finish(state, copy(self._config))
+            return await Run(turn, runner, self._nodes, emit).finish(state, config)
         finally:
             turn.save(conversation.encode())
 
@@ -105,6 +102,11 @@ class AdkAdapter(Adapter):
             for agent in agent_tools(node):
                 if agent.parent_agent is None:
                     await InMemoryRunner(agent).close()
+
+
+def _by_default(config: RunConfig, **defaults: object) -> RunConfig:
+    unset = {key: defaults[key] for key in defaults.keys() - config.model_fields_set}
+    return config.model_copy(update=unset)
 
 
 def _resumable_app(agent: BaseNode | App) -> App:

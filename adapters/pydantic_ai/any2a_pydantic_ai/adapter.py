@@ -1,7 +1,7 @@
 """The adapter for Pydantic AI."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from inspect import formatannotation
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
@@ -9,7 +9,17 @@ from typing import Any, Union, get_args, get_origin
 from pydantic_ai import Agent, UsageLimits
 from pydantic_ai.agent import AbstractAgent
 
-from any2a.adapter import Adapter, Event, PerTurn, Profile, Turn, per_turn
+from any2a.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Paused,
+    PerTurn,
+    Profile,
+    Turn,
+    as_events,
+    per_turn,
+)
 from any2a_pydantic_ai.calls import close_mcp
 from any2a_pydantic_ai.profile import describe
 from any2a_pydantic_ai.run import Run
@@ -52,11 +62,11 @@ class PydanticAIAdapter(Adapter):
     async def describe(self) -> Profile:
         return await describe(self._agent)
 
-    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        run = Run(turn).events(self._agent, await self._deps(turn), self._usage_limits)
-        async with aclosing(run) as events:
-            async for event in events:
-                yield event
+    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        return as_events(partial(self._run, turn))
+
+    async def _run(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
+        return await Run(turn, emit).finish(self._agent, await self._deps(turn), self._usage_limits)
 
     async def aclose(self) -> None:
         await close_mcp(self._agent.toolsets)

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 
-from pydantic_ai import AgentRunResult, BinaryContent, ImageUrl, UserContent
+from pydantic_ai import (
+    AgentRunResult,
+    BinaryContent,
+    Conversation,
+    ImageUrl,
+    ToolReturnPart,
+    UserContent,
+)
 
 from any2a.adapter import Answer, File, Turn, as_answer
 
@@ -26,13 +33,26 @@ def _content(file: File) -> UserContent:
 
 def answer_of(turn: Turn, result: AgentRunResult[Any]) -> Answer:
     if isinstance(result.output, BinaryContent):
-        attach(turn, [result.output])
+        _attach(turn, [result.output])
         return Answer()
-    attach(turn, result.response.files)
+    _attach(turn, result.response.files)
     return as_answer(result.output)
 
 
-def attach(turn: Turn, contents: Iterable[object]) -> None:
+def attach_tool_files(turn: Turn, after: Conversation, before: Conversation) -> None:
+    """Send the files that this turn's tools returned, unless they are for the model alone."""
+    earlier = _results_with_files(before)
+    for result in _results_with_files(after):
+        if result not in earlier and result.ui_visibility in (None, "public"):
+            _attach(turn, result.files)
+
+
+def _results_with_files(conversation: Conversation) -> list[ToolReturnPart]:
+    parts = (part for message in conversation.messages for part in message.parts)
+    return [part for part in parts if isinstance(part, ToolReturnPart) and part.files]
+
+
+def _attach(turn: Turn, contents: Iterable[object]) -> None:
     for content in contents:
         if isinstance(content, BinaryContent):
             name = content.identifier
