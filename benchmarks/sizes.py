@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes:
-    rounds: int = 7
+    rounds: int = 15
     long_rounds: int = 3
     """For measures whose rounds take seconds."""
     warm_up: int = 50
-    calls: int = 200
+    calls: int = 100
     """In each round. Calls that go to a database get half as many."""
-    first_tokens: int = 30
+    first_tokens: int = 15
     tokens: tuple[int, int] = (2_000, 20_000)
     streams: int = 500
     tokens_per_stream: int = 100

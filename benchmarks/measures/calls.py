@@ -10,13 +10,22 @@ from benchmarks.stores import POSTGRES, SQLITE, Stores
 
 
 async def adk(sizes: Sizes, stores: Stores) -> list[Finding]:
-    async with running(Server("any2a", "adk:ours"), Server("ADK's to_a2a", "adk:theirs")) as both:
-        sides = [(server, BLOCKING) for server in both]
-        ours, theirs = await costs(
+    async with running(
+        Server("any2a", "adk:ours"),
+        Server("ADK's to_a2a", "adk:theirs"),
+        Server("bare Starlette", "adk:bare"),
+    ) as servers:
+        sides = [(server, BLOCKING) for server in servers]
+        ours, theirs, floor = await costs(
             "ADK agent", sides, rounds=sizes.rounds, calls=sizes.calls, warm_up=sizes.warm_up
         )
-    title = "CPU per call, ADK agent"
-    return [Ratio(title, ours.cpu, theirs.cpu, Target("at most", 0.6), "peers"), ours, theirs]
+    return [
+        Ratio("CPU per call, ADK agent", ours.cpu, theirs.cpu, Target("at most", 0.6), "peers"),
+        Ratio("The floor under that ADK call", floor.cpu, theirs.cpu),
+        ours,
+        theirs,
+        floor,
+    ]
 
 
 async def pydantic_ai(sizes: Sizes, stores: Stores) -> list[Finding]:

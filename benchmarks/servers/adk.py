@@ -10,6 +10,7 @@ from google.genai import types
 from starlette.applications import Starlette
 
 from benchmarks.agents import reply_to
+from benchmarks.servers import floor
 
 # Without it ADK logs a warning on every call.
 _USAGE = types.GenerateContentResponseUsageMetadata(
@@ -29,6 +30,21 @@ class InstantModel(BaseLlm):
 
 
 agent = LlmAgent(name="stock", model=InstantModel(model="instant"), instruction="Be brief.")
+
+
+def bare() -> Starlette:
+    """The least that any server of this agent must do: a session, a run and a reply."""
+    from google.adk.runners import InMemoryRunner
+
+    runner = InMemoryRunner(agent)
+
+    async def run(text: str) -> str:
+        session = await runner.session_service.create_session(app_name=runner.app_name, user_id="u")
+        message = types.UserContent(text)
+        events = runner.run_async(user_id="u", session_id=session.id, new_message=message)
+        return [event async for event in events][-1].content.parts[0].text
+
+    return floor.echo(run)
 
 
 def ours() -> Starlette:

@@ -13,9 +13,9 @@ from benchmarks import agents
 _COMPLETED = {"status": {"state": "TASK_STATE_COMPLETED"}}
 
 
-def echo() -> Starlette:
+def echo(run: Callable[[str], Awaitable[str]] = agents.echo) -> Starlette:
     async def endpoint(request: Request) -> Response:
-        answer = {"parts": [{"text": await agents.echo(await _text(request))}]}
+        answer = {"parts": [{"text": await run(await _text(request))}]}
         return JSONResponse({"result": {"task": {**_COMPLETED, "artifacts": [answer]}}})
 
     return _app(endpoint)

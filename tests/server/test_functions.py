@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import sys
 import threading
 from functools import partial
@@ -98,6 +99,21 @@ async def test_a_stream_is_one_artifact_with_progress_apart(served):
     ] == [("Let me look.", None, None), ("\n\nFound.", True, None), ("Found.", None, True)]
     assert [said(status) for status in statuses[:-1]] == ["Using search", "Half way"]
     assert "message" not in statuses[-1]["status"]
+
+
+async def test_a_silent_stream_is_kept_open_with_pings(served, clerk, monkeypatch):
+    monkeypatch.setattr("any2a.server.sends.PING_SECONDS", 0.05)
+    call = {"method": "SendStreamingMessage", "params": {"message": message("hold")}}
+    async with (
+        Wire(served(clerk.clerk)).client() as client,
+        client.stream("POST", "/", json={"jsonrpc": "2.0", "id": "a", **call}) as response,
+    ):
+        async for line in response.aiter_lines():
+            if line == ": ping":
+                clerk.release()
+            elif line:
+                last = json.loads(line.removeprefix("data: "))
+    assert (last["id"], state(last["result"]["statusUpdate"])) == ("a", "completed")
 
 
 async def test_a_reader_that_falls_far_behind_misses_nothing(served):

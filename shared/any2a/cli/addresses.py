@@ -1,7 +1,6 @@
 """Whether an address on a card answers, in the version and with the auth that the card declares."""
 
 from importlib.util import find_spec
-from ipaddress import ip_address
 
 import httpx
 from a2a.types import AgentCard, AgentInterface
@@ -9,6 +8,7 @@ from a2a.types import AgentCard, AgentInterface
 from any2a.cli.arguments import Connection
 from any2a.cli.findings import Finding, error, ok, warning
 from any2a.cli.probing import Outcome, Probe, probe
+from any2a.wire.hosts import is_loopback
 
 _SET_URL = "Put the address that callers use on the card (in any2a: url=, or --url)."
 
@@ -20,13 +20,6 @@ def origin(url: str) -> tuple[str, str, int | None]:
         return parts.scheme, parts.host, parts.port
     except (httpx.InvalidURL, ValueError):
         return "", "", None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
 
 
 async def check_address(

@@ -12,11 +12,11 @@ import uvicorn
 from uvicorn.supervisors import ChangeReload
 
 from any2a.cli import targets
-from any2a.cli.addresses import is_loopback
 from any2a.cli.terminal import note, show
 from any2a.server.app import AgentApp
 from any2a.server.hosting import DrainingServer, listen
 from any2a.store import StoreError
+from any2a.wire.hosts import is_loopback, own_authority
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,12 @@ def _run(job: Job, sockets: list[socket.socket]) -> None:
 
 
 def _banner(job: Job, app: AgentApp, host: str, port: int) -> str:
-    nearest = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    authority = f"[{nearest}]" if ":" in nearest else nearest
-    url, grpc_port = f"http://{authority}:{port}", job.app_options["grpc_port"]
+    url, grpc_port = f"http://{own_authority(host, port)}", job.app_options["grpc_port"]
     has_playground = any(getattr(route, "name", "") == "playground" for route in app.routes)
     details = {
         "Card": f"{url}/.well-known/agent-card.json",
         "Playground": has_playground and f"{url}/",
-        "gRPC": grpc_port and f"{authority}:{grpc_port}",
+        "gRPC": grpc_port and own_authority(host, grpc_port),
         "Public URL": job.app_options["url"],
         "Chat": f"any2a chat {url}",
     }

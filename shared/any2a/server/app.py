@@ -22,6 +22,7 @@ from any2a.server.errors import log
 from any2a.server.gate import Gate, GateContexts, address_of
 from any2a.server.handler import Handler
 from any2a.server.playground import playground_routes
+from any2a.server.sends import with_short_path
 from any2a.server.service import Service
 from any2a.store import StoreError
 
@@ -114,8 +115,9 @@ def _health(status: str) -> Response:
 def _protocol_routes(handler: Handler, drain_seconds: float) -> list[Route]:
     # Streams outlast the turns, so that their readers see how each one ended.
     grace, contexts = drain_seconds + 2, GateContexts()
+    (json_rpc,) = create_jsonrpc_routes(handler, "/", contexts, True, shutdown_grace_period=grace)
     routes = [
-        *create_jsonrpc_routes(handler, "/", contexts, True, shutdown_grace_period=grace),
+        Route("/", with_short_path(json_rpc.endpoint, handler), methods=["POST"]),
         *create_rest_routes(handler, contexts, True, shutdown_grace_period=grace),
     ]
     # This leaves out a2a-sdk's mount for tenants, which would answer under any prefix.

@@ -1,6 +1,7 @@
 """Reading a request's body, and refusing one that would be costly to parse."""
 
 import re
+from typing import Any
 
 from pydantic_core import from_json
 from starlette.requests import Request
@@ -16,7 +17,8 @@ _ENVELOPE_DEPTH = 6
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
 
 
-async def read_body(request: Request, limits: Limits) -> bytes:
+async def read_body(request: Request, limits: Limits) -> tuple[bytes, Any]:
+    """The body, and the JSON in it."""
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limits.body_bytes:
         raise _too_large(limits)
@@ -31,10 +33,9 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     _check_shape(body, limits)
     try:
         # Stricter than a2a-sdk's parser, which lets in half characters that it cannot send back.
-        from_json(body.strip() or b"null")
+        return body, from_json(body.strip() or b"null")
     except ValueError as error:
         raise NotJson(str(error)) from error
-    return body
 
 
 def _too_large(limits: Limits) -> Refusal:

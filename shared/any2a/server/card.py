@@ -13,6 +13,7 @@ from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 from any2a.adapter import Profile
 from any2a.adapter.files import TEXT_TYPES
 from any2a.auth.scheme import Scheme
+from any2a.wire.hosts import authority
 
 CardEdit: TypeAlias = Callable[[AgentCard], AgentCard | None]
 
@@ -69,8 +70,7 @@ class Cards:
         # With the slash, JSON-RPC under a mount needs no redirect.
         urls = {"JSONRPC": f"{address}/", "HTTP+JSON": address}
         if self.grpc_port:
-            host = urlsplit(address).hostname or "localhost"
-            urls["GRPC"] = f"{f'[{host}]' if ':' in host else host}:{self.grpc_port}"
+            urls["GRPC"] = authority(urlsplit(address).hostname or "localhost", self.grpc_port)
         return [
             AgentInterface(url=url, protocol_binding=binding, protocol_version=version)
             for version in (PROTOCOL_VERSION_1_0, PROTOCOL_VERSION_0_3)

@@ -1,6 +1,5 @@
 """What an HTTP request must pass before it reaches the protocol."""
 
-import ipaddress
 import logging
 from contextvars import ContextVar
 from urllib.parse import quote, urlsplit
@@ -21,6 +20,10 @@ from any2a.server.body import read_body
 from any2a.server.errors import NotJson, Refusal
 from any2a.server.handler import CALL, call_context
 from any2a.server.service import Service
+from any2a.wire.hosts import is_loopback
+
+PARSED = "any2a.parsed"
+"""In the scope: the body as JSON."""
 
 _JSON_TYPES = ("application/json", "application/*+json")
 _SERVER_ERROR = -32000
@@ -44,14 +47,6 @@ def address_of(request: Request) -> str:
     return f"{request.url.scheme}://{request.url.netloc}{root}"
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
 class Gate:
     def __init__(self, app: ASGIApp, service: Service, access: Access, url: str | None) -> None:
         self._app = app
@@ -71,7 +66,7 @@ class Gate:
             if call.caller is None:
                 self._check_host(request)
             _check_content_type(request)
-            unread = [await read_body(request, self._service.limits)]
+            *unread, scope[PARSED] = await read_body(request, self._service.limits)
         except Refusal as refusal:
             return await refuse(refusal, request)(scope, receive, send)
         except ClientDisconnect:
@@ -149,6 +144,7 @@ def refuse(refusal: Refusal, request: Request) -> Response:
 class GateContexts(ServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         call: Call = request.scope[CALL]
+        request.scope.pop(PARSED, None)  # It can be large, and a2a-sdk has parsed its own.
         headers = dict(request.headers)
         if "a2a-version" not in headers and request.scope["query_string"]:
             headers["a2a-version"] = request.query_params.get("A2A-Version", "")

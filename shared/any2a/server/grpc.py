@@ -15,6 +15,7 @@ from any2a._limits import Limits
 from any2a.server.access import Call
 from any2a.server.errors import Refusal
 from any2a.server.handler import Handler, call_context
+from any2a.wire.hosts import authority
 
 
 class _Contexts(GrpcServerCallContextBuilder):
@@ -57,7 +58,7 @@ class _OldServicer(CompatGrpcHandler):
 class GrpcServer:
     def __init__(self, handler: Handler, host: str, port: int, url: str | None, limits: Limits):
         self._handler = handler
-        self._bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        self._bind = authority(host, port)
         self._address = url or "http://localhost"
         self._limits = limits
         self._server: grpc.aio.Server | None = None

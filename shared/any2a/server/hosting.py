@@ -9,6 +9,7 @@ from typing import Any, Self
 import uvicorn
 
 from any2a.server.app import AgentApp
+from any2a.wire.hosts import own_authority
 
 _STOP_SECONDS = 1
 
@@ -60,9 +61,7 @@ class Server:
 
     def __init__(self, app: AgentApp, host: str, port: int) -> None:
         listener = listen(host, port)
-        reachable = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(host, host)
-        name = f"[{reachable}]" if ":" in reachable else reachable
-        self.url = f"http://{name}:{listener.getsockname()[1]}"
+        self.url = f"http://{own_authority(host, listener.getsockname()[1])}"
         server = self._server = DrainingServer(app, log_config=None, access_log=False)
         server.drain_seconds = min(server.drain_seconds, _STOP_SECONDS)
         self._stopped: Future[None] = Future()
