@@ -92,7 +92,7 @@ def test_a_wider_host_warns_unless_there_is_auth(any2a, monkeypatch, token, warn
         return sock
 
     monkeypatch.setattr(serving, "listen", bind)
-    monkeypatch.setattr(serving, "uvicorn_server", lambda app, **config: Unrun())
+    monkeypatch.setattr(serving, "DrainingServer", lambda app, **config: Unrun())
 
     result = any2a(
         "serve", "agent.py", "--host", "0.0.0.0", "--port", "0", env={"A2A_TOKEN": token}
