@@ -45,20 +45,13 @@ from any2a import (
 )
 from any2a.adapter import DENIED
 from any2a.auth import Tokens
-from any2a.testing import Call, Fail, Hold, ScriptedModel
+from any2a.testing import Call, Fail, Hold
 from any2a_langgraph import LangGraphAdapter, remote_tool
 from tests.adapters.insistent import Insistent
 from tests.frameworks.langgraph import ask_user, chat_model
 
 PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
 VERSION = {"A2A-Version": "1.0"}
-
-
-@pytest.fixture
-def model():
-    with ScriptedModel() as model:
-        yield model
-    assert model.errors == []
 
 
 @pytest.fixture

@@ -47,13 +47,6 @@ PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
 
 
 @pytest.fixture
-def model():
-    with ScriptedModel() as model:
-        yield model
-    assert model.errors == []
-
-
-@pytest.fixture
 def agent_with(model):
     return lambda **options: Agent(chat_model(model.url), **options)
 

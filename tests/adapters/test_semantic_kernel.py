@@ -30,7 +30,7 @@ from any2a import (
     serve,
 )
 from any2a.adapter import DENIED
-from any2a.testing import Call, Fail, ScriptedModel
+from any2a.testing import Call, Fail
 from any2a_semantic_kernel import SemanticKernelAdapter, remote_tool, requires_approval
 from tests.adapters.insistent import Insistent
 from tests.frameworks.semantic_kernel import ask_user, chat_service
@@ -52,13 +52,6 @@ server.run()
 
 def report(request):
     return " | ".join(request.results)
-
-
-@pytest.fixture
-def model():
-    with ScriptedModel() as model:
-        yield model
-    assert model.errors == []
 
 
 @pytest.fixture
