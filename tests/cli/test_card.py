@@ -80,11 +80,31 @@ def test_a_wrong_target_gets_one_message_with_the_cure(any2a, files, target, cur
     assert len(result.stderr.splitlines()) == 1
 
 
-def test_an_error_in_the_users_own_code_keeps_its_traceback(any2a):
-    write({"mine.py": "import not_installed"})
+@pytest.mark.parametrize("target", ["mine.py", "mine:agent"])
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("import not_installed", "No module named 'not_installed'"), ("def broken(", "SyntaxError")],
+)
+def test_an_error_in_the_users_own_code_is_traced_from_their_line(any2a, target, source, cause):
+    write({"mine.py": source})
 
-    with pytest.raises(ModuleNotFoundError, match="not_installed"):
-        any2a("card", "mine:agent")
+    result = any2a("card", target)
+
+    [frame] = [line for line in result.stderr.splitlines() if line.startswith("  File ")]
+    assert 'mine.py", line 1' in frame
+    assert cause in result.stderr.splitlines()[-1]
+    assert result.exit_code == 2
+
+
+def test_a_remote_agent_that_is_not_up_yet_gets_one_message(any2a, dead_url):
+    tool = f"RemoteTool(RemoteAgent({dead_url!r}, retries=0))"
+    write({"mine.py": f"from any2a import RemoteAgent, RemoteTool\n{tool}"})
+
+    result = any2a("card", "mine.py")
+
+    [message] = result.stderr.splitlines()
+    assert dead_url in message and "name= and description=" in message
+    assert result.exit_code == 2
 
 
 def test_help_imports_nothing_heavy():

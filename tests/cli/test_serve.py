@@ -6,6 +6,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import uvicorn
 
 from any2a.cli import serving
 from tests.cli.processes import read_until, running, wait_until_served
@@ -75,6 +76,17 @@ def test_reload_serves_the_edited_file_and_outlives_a_broken_one(any2a):
         wait_until_served(process)
 
         assert any2a("call", url, "hi").stdout == "Edited\n"
+
+
+def test_reload_watches_the_project_and_not_its_environments():
+    for name in ["shop/tools.py", "env/pyvenv.cfg", "env/lib/x.py", ".tox/x.py", "shop/notes.txt"]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+    config = uvicorn.Config("agent.py", reload=True, log_config=None)
+
+    watched = serving._Reload(config, target=print, sockets=[]).iter_py_files()
+
+    assert sorted(watched) == [Path("agent.py").resolve(), Path("shop/tools.py").resolve()]
 
 
 @pytest.mark.parametrize(("token", "warns"), [(None, True), ("s3cret", False)])

@@ -1,7 +1,9 @@
 """`any2a serve`."""
 
 import logging
+import os
 import socket
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 
 import click
 import uvicorn
-from uvicorn.supervisors import ChangeReload
+from uvicorn.supervisors.statreload import StatReload
 
 from any2a.cli import targets
 from any2a.cli.terminal import note, show
@@ -26,6 +28,21 @@ class Job:
     app_options: dict[str, Any]
 
 
+class _Reload(StatReload):
+    """Leaves out virtual environments, whose thousands of files would keep a core busy."""
+
+    def iter_py_files(self) -> Iterator[Path]:
+        for root in self.config.reload_dirs:
+            for folder, inner, files in os.walk(root):
+                inner[:] = [name for name in inner if _holds_source(Path(folder, name))]
+                yield from (Path(folder, name) for name in files if name.endswith(".py"))
+
+
+def _holds_source(folder: Path) -> bool:
+    foreign = folder.name.startswith(".") or folder.name == "node_modules"
+    return not foreign and not os.path.exists(folder / "pyvenv.cfg")
+
+
 def serve(job: Job, *, host: str, port: int, reload: bool) -> None:
     # Before the slow import of the agent, so that a busy port is reported at once.
     try:
@@ -35,7 +52,7 @@ def serve(job: Job, *, host: str, port: int, reload: bool) -> None:
     with sock:
         if reload:
             config = uvicorn.Config(job.target, reload=True, reload_dirs=_watched(job.target))
-            ChangeReload(config, target=partial(_run_until_edited, job), sockets=[sock]).run()
+            _Reload(config, target=partial(_run_until_edited, job), sockets=[sock]).run()
         else:
             _run(job, [sock])
 

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import traceback
 from collections.abc import Iterable
 from functools import reduce
 from importlib.metadata import entry_points
@@ -14,6 +15,7 @@ from typing import Any, cast
 from any2a._serving import to_a2a
 from any2a.adapter import Adapter
 from any2a.cli.exits import BadInput
+from any2a.client import RemoteAgentError
 from any2a.server.app import AgentApp
 
 _USUAL_NAMES = ("app", "root_agent", "agent", "graph")
@@ -32,7 +34,7 @@ def load_app(target: str, **options: Any) -> AgentApp:
         name = next(iter(given))
         raise BadInput(
             f"{target} is already an app, so --{name.replace('_', '-')} cannot change it. "
-            f"Pass {name}= to its to_a2a() call, or name the agent itself."
+            f"Pass {name}= to its to_a2a() call, or name the agent: {split(target)[0]}:NAME."
         )
     return found
 
@@ -48,7 +50,14 @@ def _find(target: str) -> object:
     source, name = split(target)
     if name[:1].isdigit():
         raise BadInput(f"{target} looks like an address. A URL starts with http:// or https://.")
-    module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
+    try:
+        module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
+    except BadInput:
+        raise
+    except RemoteAgentError as error:
+        raise BadInput(f"Cannot load {source}: {error}") from error
+    except Exception as error:
+        raise BadInput(f"Cannot load {source}.\n{_own_traceback(error)}") from error
     if not name:
         return _obvious(module, source)
     try:
@@ -59,6 +68,16 @@ def _find(target: str) -> object:
             f"Try {_choices(source, names)}." if names else "Name a variable that holds an agent."
         )
         raise BadInput(f"{source} has no {name!r}. {cure}") from error
+
+
+def _own_traceback(error: Exception) -> str:
+    """The traceback from the user's code on, without the frames that imported it."""
+    step = error.__traceback__
+    while step and step.tb_frame.f_code.co_name != "<module>":
+        step = step.tb_next
+    # A syntax error has no such frame, and names its own line.
+    shown = step if step or isinstance(error, SyntaxError) else error.__traceback__
+    return "".join(traceback.format_exception(type(error), error, shown)).rstrip()
 
 
 def _import_file(path: Path) -> ModuleType:
