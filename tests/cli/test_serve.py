@@ -141,3 +141,11 @@ def test_an_option_that_a_made_app_would_ignore_is_refused(any2a):
 
     assert result.exit_code == 2
     assert "Pass store= to its to_a2a() call" in result.stderr
+
+
+def test_debug_shows_a_caller_the_exception(any2a):
+    Path("agent.py").write_text("def agent(text): raise KeyError('shelf 9')")
+    with running("serve", "agent.py", "--port", "0", "--debug") as process:
+        url, _ = wait_until_served(process)
+
+        assert "KeyError: 'shelf 9'" in any2a("call", url, "hi").stderr
