@@ -217,6 +217,7 @@ def test_a_script_can_fork_and_exit_without_warnings(shop):
 import os, warnings
 from any2a import RemoteAgent
 warnings.simplefilter("error", ResourceWarning)
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Said of any thread.
 agent = RemoteAgent({shop.url!r}, timeout={PATIENCE})
 agent.ask_sync("before")
 if child := os.fork():

@@ -195,7 +195,7 @@ async def test_the_executor_remembers_orders_and_hides_failures(hand_built, cler
     clerk.release()
     assert answer(await hand_built.settled(third)) == "hold | fail | a"
     assert answer(await hand_built.settled(first)) == "Working. Done."
-    assert said(await hand_built.settled(second)).startswith("The agent failed. Reference")
+    assert said(await hand_built.settled(second)).startswith("The agent failed; its log")
 
 
 async def test_the_executor_keeps_a_task_waiting_until_it_is_approved(hand_built, clerk):

@@ -13,6 +13,7 @@ from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 from any2a.adapter import Profile
 from any2a.adapter.files import TEXT_TYPES
 from any2a.auth.scheme import Scheme
+from any2a.wire import QUOTED_CARDS
 from any2a.wire.hosts import authority
 
 CardEdit: TypeAlias = Callable[[AgentCard], AgentCard | None]
@@ -39,7 +40,8 @@ class Cards:
 
     def build(self, profile: Profile, address: str, *, extended: bool = False) -> AgentCard:
         name = profile.name or "agent"
-        description = _summary(profile.description or "") or f"The {name} agent."
+        plain = f"The {name} agent." if profile.name else "An A2A agent."
+        description = _summary(profile.description or "") or plain
         card = AgentCard(
             name=name,
             description=description,
@@ -89,4 +91,5 @@ def _skills(name: str, description: str, profile: Profile) -> list[AgentSkill]:
 
 
 def _summary(docstring: str) -> str:
-    return _LISTS.split(inspect.cleandoc(docstring), maxsplit=1)[0].strip()
+    own_words = inspect.cleandoc(docstring).partition(QUOTED_CARDS)[0]
+    return _LISTS.split(own_words, maxsplit=1)[0].strip()

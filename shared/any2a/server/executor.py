@@ -72,7 +72,7 @@ def _turned_away(context: RequestContext, error: Exception, *, resumes: bool, de
     """Raising would fail the task, even one that should go on waiting, and show the error."""
     task = Task(id=context.task_id, context_id=context.context_id)
     if not isinstance(error, A2AError | Refusal):
-        reason = f"The agent failed. {hide(error, debug=debug)}"
+        reason = f"The agent failed; its log has the cause. {hide(error, debug=debug)}"
         set_status(task, TaskState.TASK_STATE_FAILED, reason)
     elif resumes and context.current_task and isinstance(error, _STILL_WAITING):
         asked = context.current_task.status

@@ -80,7 +80,7 @@ def outcome_of_error(error: BaseException, task: Task, *, debug: bool) -> Outcom
         "This conversation's stored state cannot be read, and is left as it is. Start a new "
         "conversation, or ask the agent's owner."
         if unreadable
-        else "The agent failed."
+        else "The agent failed; its log has the cause."
     )
     reference = hide(error, debug=debug, task_id=task.id, context_id=task.context_id)
     return Outcome(TaskState.TASK_STATE_FAILED, f"{says} {reference}", keeps_state=unreadable)

@@ -29,6 +29,16 @@ class RemoteTests:
         assert list(arguments["properties"]) == ["message"]
 
     @needs("remote_tool")
+    def test_the_card_does_not_repeat_a_remote_agents(self, stage: Stage) -> None:
+        clerk = stage.start([], description="Keeps the back room.")
+        agent = _start_front_desk(stage, ["Hello."], clerk)
+
+        agent.ask("Hello.")
+
+        assert "back room" in str(stage.seen.body["tools"])
+        assert "back room" not in str(agent.card())
+
+    @needs("remote_tool")
     def test_the_model_is_told_of_a_remote_failure(self, stage: Stage) -> None:
         script: Script = [Call("clerk", message="Any lamps?"), Fail(500, "hunter2"), repeat_results]
         agent = _start_front_desk(stage, script, stage.start([]))
