@@ -24,6 +24,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(program): needs one of {', '.join(PROGRAMS)}")
     if os.environ.get("CI") and (missing := missing_programs()):
         raise pytest.UsageError(f"CI leaves no test out. Install {', '.join(missing)}.")
+    # A developer's own settings would lock the test servers, or send the examples to a paid model.
     for secret in ("A2A_TOKEN", "A2A_CLIENT_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         os.environ.pop(secret, None)
 
