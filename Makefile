@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PINS := --constraint constraints.txt
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+# Three workers even on two cores: the tests of leases and timeouts mostly wait.
+PYTEST := $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 
 .PHONY: demo test lint test-install test-lowest bench chaos constraints
 
