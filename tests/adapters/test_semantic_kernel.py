@@ -263,6 +263,35 @@ class TestRuns:
         assert [reply.text for reply in replies] == ["Enough.", "Enough."]
         assert [bool(request.tools) for request in model.requests] == [True, True, False] * 2
 
+    @pytest.mark.parametrize("rounds", [1, 2])
+    @pytest.mark.parametrize("in_settings", [False, True])
+    async def test_a_pause_forces_no_more_calls(self, model, make, host, rounds, in_settings):
+        paid = []
+
+        @requires_approval
+        @kernel_function
+        def pay() -> str:
+            paid.append(1)
+            return "Paid."
+
+        model.play(lambda request: Call("pay") if request.tools else "Done.")
+        options = {
+            "function_choice_behavior": FunctionChoiceBehavior.Required(
+                maximum_auto_invoke_attempts=rounds
+            )
+        }
+        if in_settings:
+            options = {"arguments": KernelArguments(OpenAIChatPromptExecutionSettings(**options))}
+        remote = host(make(pay, **options))
+
+        reply = None
+        for _ in range(2):
+            reply = await remote.ask("Pay.", after=reply)
+            for _ in range(rounds):
+                reply = await remote.ask("yes", after=reply)
+            assert reply.text == "Done."
+        assert len(paid) == 2 * rounds
+
     async def test_a_model_that_never_answers_fails_the_task(self, model, make, host):
         model.play(lambda request: Call("shop-check_stock", quantity=1))
         remote = host(make(check_stock), debug=True)
@@ -444,6 +473,19 @@ class TestFilesAndData:
 
         assert list(reply.files) == [File("draw.png", b"\x89PNG", media_type="image/png")]
         assert reply.text == "The file draw.png goes to the user with your answer."
+
+    async def test_images_in_a_list_go_to_the_caller(self, model, make, host):
+        @kernel_function
+        def draw():
+            png = {"data_format": "base64", "mime_type": "image/png"}
+            return ["Two:", ImageContent(data=b"one", **png), ImageContent(data=b"two", **png)]
+
+        model.play([Call("draw"), report])
+
+        reply = await host(make(draw)).ask("Draw.")
+
+        assert [file.content for file in reply.files] == [b"one", b"two"]
+        assert "Two:" in reply.text and reply.text.count("goes to the user") == 2
 
     async def test_images_are_remembered(self, model, make, host):
         url = f"{model.url}/chair.jpg"

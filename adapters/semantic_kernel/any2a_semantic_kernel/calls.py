@@ -118,9 +118,14 @@ class Call:
             case Question():
                 self._wait(result, "question")
             case BinaryContent():
-                self._scope.turn.attach(file := file_of(result, self._function.name))
-                return f"The file {file.name} goes to the user with your answer."
+                return self._attach(result)
+            case [*items] if any(isinstance(item, BinaryContent) for item in items):
+                return [self._attach(i) if isinstance(i, BinaryContent) else i for i in items]
         return result
+
+    def _attach(self, content: BinaryContent) -> str:
+        self._scope.turn.attach(file := file_of(content, self._function.name))
+        return f"The file {file.name} goes to the user with your answer."
 
     async def _ask_remote(self, tool: RemoteTool, message: str, agent: str | None) -> str:
         if self._resumed and self._resumed.kind == "relay":

@@ -6,6 +6,7 @@ from copy import deepcopy
 from semantic_kernel.agents import ChatCompletionAgent, ChatHistoryAgentThread
 from semantic_kernel.connectors.ai import FunctionChoiceBehavior
 from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
+from semantic_kernel.connectors.ai.function_choice_type import FunctionChoiceType
 from semantic_kernel.contents import (
     AuthorRole,
     ChatHistory,
@@ -61,12 +62,11 @@ class Run:
     async def answer(self) -> str | None:
         """The agent's answer, or `None` if it paused."""
         await self._resume()
-        text = None if self._stopped else await self._ask_model()
+        may_use_tools = self._spend_forced_rounds()
+        text = await self._ask_model() if may_use_tools and not self._stopped else None
         if text is None and not self._stopped:
             # The tool rounds are used up. Unlike get_response, a stream then just ends.
-            self._agent = self._agent.model_copy(update={"function_choice_behavior": _NO_TOOLS})
-            for settings in (self._arguments.execution_settings or {}).values():
-                settings.function_choice_behavior = _NO_TOOLS
+            self._choose_tools(_NO_TOOLS)
             if not (text := await self._ask_model()):
                 raise RuntimeError(
                     "The model used up its tool rounds and gave no answer. Raise "
@@ -84,6 +84,20 @@ class Run:
     @property
     def _stopped(self) -> bool:
         return bool(self._error or self._conversation.pauses) or self.filter_answer is not None
+
+    def _spend_forced_rounds(self) -> bool:
+        """Whether a round is left. Those before a pause count, or each yes would force a call."""
+        behavior = self.settings.function_choice_behavior or self._agent.function_choice_behavior
+        if not (self._resumed and behavior and behavior.type_ == FunctionChoiceType.REQUIRED):
+            return True
+        left = behavior.maximum_auto_invoke_attempts - self._conversation.tool_rounds()
+        self._choose_tools(behavior.model_copy(update={"maximum_auto_invoke_attempts": left}))
+        return left > 0
+
+    def _choose_tools(self, behavior: FunctionChoiceBehavior) -> None:
+        self._agent = self._agent.model_copy(update={"function_choice_behavior": behavior})
+        for settings in (self._arguments.execution_settings or {}).values():
+            settings.function_choice_behavior = behavior
 
     async def _resume(self) -> None:
         pauses, self._conversation.pauses = self._conversation.pauses, []

@@ -1,6 +1,7 @@
 """A conversation as it is stored between turns."""
 
 import json
+from itertools import takewhile
 from typing import Literal
 from uuid import uuid4
 
@@ -53,6 +54,11 @@ class Conversation(BaseModel):
         """The model may have refused it, and would in every later turn."""
         dropped = set(map(id, self._input))
         self.history.messages = [m for m in self.history.messages if id(m) not in dropped]
+
+    def tool_rounds(self) -> int:
+        """How often the model has called tools since the user's last message."""
+        latest = takewhile(lambda m: m.role != AuthorRole.USER, reversed(self.history.messages))
+        return sum(any(isinstance(item, FunctionCallContent) for item in m.items) for m in latest)
 
     def close_open_calls(self, note: str) -> None:
         self.pauses = []
