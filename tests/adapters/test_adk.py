@@ -26,6 +26,7 @@ from google.adk.artifacts import InMemoryArtifactService
 from google.adk.auth import AuthConfig
 from google.adk.memory import InMemoryMemoryService
 from google.adk.models import LlmResponse
+from google.adk.planners import PlanReActPlanner
 from google.adk.plugins import BasePlugin
 from google.adk.plugins.save_files_as_artifacts_plugin import SaveFilesAsArtifactsPlugin
 from google.adk.runners import InMemoryRunner
@@ -922,3 +923,31 @@ class TestRemoteTool:
 
         assert "`message`" in llm.seen("desk").texts("tool")[0]
         assert "Restocked." in answer and len(orders) == 3
+
+
+async def test_a_planners_reasoning_is_not_streamed(llm, start):
+    plan = ["/*PLANNING*/ ", "A secret plan.", Call("count", sku="LAMP")]
+    answer = ["/*REASONING*/ ", "A secret thought.", "/*FINAL_ANSWER*/", "41."]
+    agent = llm("clerk", [plan, answer], tools=[count], planner=PlanReActPlanner())
+
+    deltas, _, reply = await stream(start(agent), "Lamps?")
+
+    assert "secret" not in deltas
+    assert reply.text == "41."
+
+
+async def test_an_artifact_outlasts_a_sign_in(llm, start):
+    async def export(tool_context: ToolContext) -> str:
+        """Export the orders."""
+        await tool_context.save_artifact("orders.txt", types.Part(text="lamp"))
+        return "Saved."
+
+    def mail() -> str:
+        """Mail the orders."""
+        raise AuthRequired("Sign in.")
+
+    remote = start(llm("clerk", [Call("export"), Call("mail"), "Done."], tools=[export, mail]))
+
+    reply = await remote.ask("Signed in.", after=await remote.ask("Export."))
+
+    assert [(file.name, file.content) for file in reply.files] == [("orders.txt", b"lamp")]

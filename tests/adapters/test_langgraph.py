@@ -31,6 +31,7 @@ from pydantic import BaseModel, ValidationError
 from any2a import (
     Answer,
     Approval,
+    AuthRequired,
     Delta,
     File,
     Paused,
@@ -230,6 +231,47 @@ async def test_an_old_structured_response_is_not_the_answer(served, model, llm):
     for _ in range(3):
         replies.append(await remote.ask("Lamps?", after=replies[-1]))
     assert [reply.data for reply in replies[1:]] == [{"units": 3}, {"units": 3}, None]
+
+
+@pytest.mark.parametrize("pauses", [1, 2])
+async def test_a_structured_response_across_a_pause_is_that_tasks_own(served, pauses):
+    class Order(MessagesState):
+        structured_response: dict
+
+    def draft(state):
+        text = state["messages"][-1].text
+        return {"structured_response": {"item": text}} if text != "nothing" else {}
+
+    def confirm(state):
+        for _ in range(pauses):
+            interrupt("Order?", response_schema=bool)
+        return {"messages": [AIMessage("Not ordered.")]}
+
+    remote = served(line_of(draft, confirm, state=Order))
+    reply, data = None, []
+    for text in ("lamp", "nothing", "desk"):
+        reply = await remote.ask(text, after=reply)
+        for _ in range(pauses):
+            reply = await remote.ask("no", after=reply)
+        data.append(reply.data or reply.text)
+    assert data == [{"item": "lamp"}, "Not ordered.", {"item": "desk"}]
+
+
+async def test_a_tools_artifact_outlasts_a_sign_in(served, model, llm):
+    @tool(response_format="content_and_artifact")
+    def draw():
+        """Draw a chart."""
+        block = {"type": "image", "base64": b64encode(PNG).decode(), "mime_type": "image/png"}
+        return "Drawn.", block
+
+    def mail():
+        """Mail the chart."""
+        raise AuthRequired("Sign in.")
+
+    model.play([Call("draw"), Call("mail"), "Done."])
+    remote = served(create_agent(llm, [draw, mail]))
+    reply = await remote.ask("Signed in.", after=await remote.ask("Draw."))
+    assert [file.content for file in reply.files] == [PNG]
 
 
 async def test_messages_without_a_reducer_keep_their_history(served):

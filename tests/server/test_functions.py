@@ -247,3 +247,9 @@ async def test_only_a_web_address_is_handed_to_a_model_as_a_file(served):
         "['https://example.com/a.png'] "
         "File 'b.png' is at file:///b.png\n\nFile 'c.png' is at /c.png"
     )
+
+
+async def test_an_iterator_in_the_data_is_in_both_parts(served):
+    task = await Wire(served(lambda text: {"rows": map(str.upper, text)})).send("ab")
+    text, data = task["artifacts"][0]["parts"]
+    assert json.loads(text["text"]) == data["data"] == {"rows": ["A", "B"]}

@@ -6,6 +6,7 @@ from typing import Any
 
 from google.adk.agents import LlmAgent, RunConfig
 from google.adk.events import Event
+from google.adk.planners import BuiltInPlanner
 from google.adk.runners import Runner, _find_active_task_scope
 from google.adk.sessions import Session
 from google.adk.workflow import BaseNode
@@ -47,8 +48,7 @@ class Run:
         try:
             async with aclosing(run) as events:
                 async for event in events:
-                    # Branches run side by side, and their text would be shuffled together.
-                    if event.partial and not event.branch and (text := text_of(event.content)):
+                    if self._streams(event) and (text := text_of(event.content)):
                         self._emit(Delta(text))
             session = await self._session()
             exchange = latest_exchange(session)
@@ -62,9 +62,18 @@ class Run:
             if isinstance(cause, Rejected | AuthRequired):
                 error = cause
             await self._tidy_up(error, earlier)
+            if isinstance(error, AuthRequired):
+                await self._attach_files((await self._session()).events[earlier:])
             raise error
         await self._attach_files(session.events[earlier:])
         return outcome
+
+    def _streams(self, event: Event) -> bool:
+        planner = getattr(self._nodes.get(event.author), "planner", None)
+        # A planner that works through the prompt can mark reasoning only in a whole response.
+        reasons_in_text = planner is not None and not isinstance(planner, BuiltInPlanner)
+        # Branches run side by side, and their text would be shuffled together.
+        return bool(event.partial) and not event.branch and not reasons_in_text
 
     async def _session(self) -> Session:
         sessions = self._runner.session_service

@@ -9,7 +9,17 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from any2a.adapter import Adapter, Event, Paused, PerTurn, Profile, Turn, as_answer, per_turn
+from any2a.adapter import (
+    Adapter,
+    AuthRequired,
+    Event,
+    Paused,
+    PerTurn,
+    Profile,
+    Turn,
+    as_answer,
+    per_turn,
+)
 from any2a_langgraph import content
 from any2a_langgraph.calls import Graph, widen_thread_pool, with_separate_calls
 from any2a_langgraph.pauses import Pause, reopen
@@ -54,6 +64,7 @@ class LangGraphAdapter(Adapter):
         to_input = to_input or content.default_to_input(agent)
         self._to_input = per_turn("to_input", to_input)
         self._to_answer = per_turn("to_answer", to_answer or content.default_to_answer(agent))
+        self._sends_files = to_answer is None
         self._context = per_turn("context", context)
         self._config = per_turn("config", config)
         self._agent = agent
@@ -82,11 +93,17 @@ class LangGraphAdapter(Adapter):
             denied = set()
 
         run = Run(turn, thread)
-        async with aclosing(run.events(graph_input, config, context, denied)) as events:
-            async for event in events:
-                yield event
+        try:
+            async with aclosing(run.events(graph_input, config, context, denied)) as events:
+                async for event in events:
+                    yield event
+        except AuthRequired:
+            # The answer after the sign-in looks no further back than the caller's last message.
+            for file in content.files_so_far(run.output) if self._sends_files else ():
+                turn.attach(file)
+            raise
         if run.interrupted and (pause := await Pause.of(thread)).requests:
-            thread.save(paused_at=pause.checkpoint_id)
+            thread.save(paused_at=pause.checkpoint_id, old_response=run.old_response)
             yield Paused(pause.requests)
         else:
             thread.save(finished=True)

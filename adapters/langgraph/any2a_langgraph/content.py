@@ -2,7 +2,7 @@
 
 import mimetypes
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 from uuid import uuid4
@@ -69,12 +69,18 @@ def _to_block(file: File) -> dict[str, Any]:
     }
 
 
-def without_old_response(output: Any, before: Any) -> Any:
+def has_same_response(output: Any, before: Any) -> bool:
     """A state keeps an earlier turn's `structured_response` until something replaces it."""
     match output, before:
-        case {"structured_response": now}, {"structured_response": old} if now is old:
-            return {**output, "structured_response": None}
-    return output
+        case {"structured_response": now}, {"structured_response": old}:
+            return now is old
+    return False
+
+
+def files_so_far(output: Any) -> Sequence[File]:
+    """The files in the output of a turn that was cut short."""
+    answer = _from_output(output)
+    return answer.files if isinstance(answer, Answer) else ()
 
 
 def _from_output(output: Any) -> Any:
@@ -92,7 +98,7 @@ def _from_output(output: Any) -> Any:
 def _from_messages(history: list[Any], data: Any) -> Answer:
     newest_first = (convert_to_messages([message])[0] for message in reversed(history))
     new = list(takewhile(lambda m: not (m.id or "").startswith(_FROM_CALLER), newest_first))
-    # A tool has the last word when it is marked return_direct.
+    # A tool has the last word when the graph ends on it, as with return_direct.
     last = next((m for m in new if isinstance(m, AIMessage | ToolMessage)), AIMessage(""))
     blocks: list[Any] = []
     for message in takewhile(lambda m: not isinstance(m, HumanMessage), new):

@@ -12,7 +12,7 @@ from langchain_core.runnables.config import merge_configs
 
 from any2a.adapter import AuthRequired, Delta, Progress, Turn
 from any2a_langgraph.calls import DENIED_CALLS
-from any2a_langgraph.content import without_old_response
+from any2a_langgraph.content import has_same_response
 from any2a_langgraph.state import Thread
 
 
@@ -24,6 +24,8 @@ class Run(BaseCallbackHandler):
     def __init__(self, turn: Turn, thread: Thread) -> None:
         self.output: Any = None
         self.interrupted = False
+        self.old_response = thread.old_response or not turn.resumes
+        """Whether the state's `structured_response`, if any, answers an earlier message."""
         self._turn, self._thread = turn, thread
         self._tool_started = False
         self._task = asyncio.current_task()
@@ -72,8 +74,13 @@ class Run(BaseCallbackHandler):
                 # The model may have refused the input, and would in every later turn.
                 await thread.undo()
             raise
-        if not self._turn.resumes:
-            self.output = without_old_response(self.output, first)
+        if first is None:
+            # With no earlier value, this is an entrypoint's result, or the state before a pause.
+            self.old_response &= self.interrupted
+        elif self.old_response and has_same_response(self.output, first):
+            self.output = {**self.output, "structured_response": None}
+        else:
+            self.old_response = False
 
     def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
         self._tool_started = True

@@ -30,6 +30,8 @@ class _Record:
     pause_id: str = ""
     go_back_to: str | None = None
     """The checkpoint before a turn that was undone."""
+    old_response: bool = False
+    """At a pause: whether the state's `structured_response` answers an earlier message."""
 
     def encode(self) -> bytes:
         return _SERDE.dumps_typed(vars(self))[1]
@@ -57,6 +59,7 @@ class Thread:
         """The checkpoint that the turn follows, if there is one."""
         # The owner's checkpointer may hold more than the record knows of, after a crash.
         self.finished = self._record.finished and self._memory is not None
+        self.old_response = self._record.old_response
 
     @classmethod
     async def open(cls, graph: Graph, turn: Turn) -> Self:
@@ -87,12 +90,15 @@ class Thread:
             )
         await self.saver.aput_writes(saved.config, [("any2a_answered", True)], pause_id)
 
-    def save(self, *, finished: bool = False, paused_at: str | None = None) -> None:
+    def save(
+        self, *, finished: bool = False, paused_at: str | None = None, old_response: bool = False
+    ) -> None:
         record = _Record(
             checkpoints=_export(self._memory, self._id, finished) if self._memory else {},
             finished=finished,
             paused_at=paused_at,
             pause_id=str(uuid4()) if paused_at else "",
+            old_response=old_response,
         )
         self._turn.save(record.encode())
 

@@ -42,9 +42,10 @@ def outcome_of(
 
     text, parts = result.text, _file_parts([*attached, *result.files], accepts)
     if result.data is not None:
-        text = text or json.dumps(to_json(result.data), ensure_ascii=False)
+        data = to_json(result.data)  # Once, as it may hold an iterator.
+        text = text or json.dumps(data, ensure_ascii=False)
         if matches("application/json", accepts):
-            parts.insert(0, data_part(result.data))
+            parts.insert(0, data_part(data))
     if text or not parts:
         parts.insert(0, text_part(text))
     return Outcome(TaskState.TASK_STATE_COMPLETED, answer=_shallow(parts))
@@ -67,13 +68,21 @@ def _shallow(parts: list[Part]) -> list[Part]:
     return parts
 
 
-def outcome_of_error(error: BaseException, task: Task, *, debug: bool) -> Outcome:
+def outcome_of_error(
+    error: BaseException,
+    task: Task,
+    attached: Sequence[File] = (),
+    accepts: Sequence[str] = (),
+    *,
+    debug: bool,
+) -> Outcome:
     causes = list(_leaves(error))
     for cause in causes:
         if isinstance(cause, Rejected):
             return Outcome(TaskState.TASK_STATE_REJECTED, str(cause) or "The agent declined.")
         if isinstance(cause, AuthRequired):
-            return Outcome(TaskState.TASK_STATE_AUTH_REQUIRED, str(cause) or "Sign-in is needed.")
+            says, files = str(cause) or "Sign-in is needed.", _file_parts(attached, accepts)
+            return Outcome(TaskState.TASK_STATE_AUTH_REQUIRED, says, files)
 
     unreadable = any(isinstance(cause, UnreadableState) for cause in causes)
     says = (

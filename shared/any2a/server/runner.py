@@ -94,7 +94,8 @@ class Runner:
                 return failed("The turn was stopped.")
             if isinstance(error, KeyboardInterrupt | GeneratorExit):
                 raise
-            return outcome_of_error(error, live.begun, debug=self.debug)
+            files = turn._workspace.files
+            return outcome_of_error(error, live.begun, files, incoming.accepts, debug=self.debug)
 
     async def _stream(self, turn: Turn, live: LiveTask) -> Answer | Paused:
         clock = asyncio.get_running_loop().time

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from any2a.adapter import Rejected
+from any2a.adapter import File, Rejected
+from any2a.adapter.turn import current_turn
 from any2a.client import RemoteAgentError, State
 from any2a.testing.contract.stage import Stage, repeat_results
 from any2a.testing.contract.wire import answer_of, state_of, status_text
@@ -102,3 +103,16 @@ class FailureTests:
         assert "120 euros" in done.text and done.task_id == waiting.task_id
         resumed = stage.model.requests[1].transcript
         assert "What is my balance?" in resumed and "sign" in resumed.lower()
+
+    def test_a_file_made_before_a_sign_in_arrives_once(self, stage: Stage) -> None:
+        def export() -> str:
+            """Export the orders."""
+            current_turn().attach(File("orders.csv", b"lamp"))
+            return "It is attached."
+
+        script: Script = [Call("export"), Call("balance"), "Here it is."]
+        agent = stage.start(script, tools=[export, stage.shop.balance])
+
+        done = agent.ask("Done.", after=agent.ask("Export my orders."))
+
+        assert [file.content for file in done.files] == [b"lamp"]
