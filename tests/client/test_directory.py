@@ -47,6 +47,12 @@ def test_ranking(query, names):
     assert [CARDS[place].name for place in rank(query, CARDS)] == names
 
 
+@pytest.mark.parametrize("words", ["ID IDs", "ad ads", "alias aliases", "gas gases", "bus buses"])
+def test_a_singular_and_its_plural_find_each_other(words):
+    one, many = words.split()
+    assert rank(one, [card(many)]) == rank(many, [card(one)]) == [0]
+
+
 async def test_agents_that_are_down_are_reported_and_the_rest_found(site, saying):
     stalled, up = saying(""), saying("Hello.")
     stalled.app = stalling

@@ -394,3 +394,20 @@ async def test_release_gives_up_on_a_stalled_agent_and_the_next_call_catches_up(
 
     assert (await inside.call("yes")).text == "order lamp / yes"
     assert shop.orders == []
+
+
+def test_agents_without_names_get_different_tools(served):
+    first, second = served(lambda text: "A"), served(lambda text: "B")
+
+    assert RemoteTool(first.url).name != RemoteTool(second.url).name
+    assert RemoteTool(first.url).name == RemoteTool(first.url).name
+
+
+async def test_two_agents_of_one_name_are_warned_of(served, caplog):
+    stock = served(lambda text: "A", name="twin", description="Counts.")
+    prices = served(lambda text: "B", name="twin", description="Quotes.")
+
+    tools = [RemoteTool(stock.url), RemoteTool(stock.url), RemoteTool(prices.url)]
+    await tools[-1].call("Hello.")
+
+    assert caplog.text.count("tools are named 'twin'") == 1

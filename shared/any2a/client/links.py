@@ -36,6 +36,7 @@ _busy: set[tuple[int, str]] = set()
 
 class Caller(Protocol):
     name: str
+    description: str
 
     def _agent_at(self, url: str) -> RemoteAgent | None: ...
 

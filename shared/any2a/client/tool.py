@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -32,6 +33,8 @@ from any2a.client.ranking import rank
 from any2a.client.reply import WAITING, Reply, State
 from any2a.wire.pauses import describe
 
+log = logging.getLogger("any2a")
+
 _VALID_NAME = re.compile("[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _MAX_LISTING_CHARS = 8000
 
@@ -61,12 +64,13 @@ class RemoteTool:
             )
         self._target = RemoteAgent(agent) if isinstance(agent, str) else agent
         self._names: dict[RemoteAgent, str] = {}
+        named = name is not None
         if name is None or description is None:
             found_name, found_description = background.run_sync(self._introduce())
             name, description = name or found_name, description or found_description
         self.name: str = name
         self.description: str = description
-        background.loop().call_soon_threadsafe(live_tools.add, self)
+        background.loop().call_soon_threadsafe(self._register, named)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -118,6 +122,19 @@ class RemoteTool:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
+    def _register(self, named: bool) -> None:
+        # Only a warning: the other tool may be another agent's.
+        if not named and any(
+            other.name == self.name and other.description != self.description
+            for other in live_tools
+        ):
+            log.warning(
+                "Two different remote tools are named %r. An agent that has both can call only "
+                "one: pass name= to remote_tool.",
+                self.name,
+            )
+        live_tools.add(self)
+
     async def _introduce(self) -> tuple[str, str]:
         if isinstance(self._target, Directory):
             return "ask_agent", wording.describe_agents(await self._listing(self._target))
@@ -127,7 +144,9 @@ class RemoteTool:
             raise RemoteAgentError(
                 f"{error} To make the tool without its card, give both name= and description=."
             ) from error
-        return _name_for(card), wording.describe_agent(card)
+        # Every agent that was given no name has the same one on its card.
+        name = f"agent_{_digest(self._target.url)}" if card.name == "agent" else _name_for(card)
+        return name, wording.describe_agent(card)
 
     async def _listing(self, directory: Directory) -> dict[str, AgentCard]:
         """The reachable agents by name. A name is given once, so no card can take another's."""
