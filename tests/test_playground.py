@@ -324,10 +324,14 @@ def test_data_goes_up_and_is_shown_once(page):
     button(page, "Send").click()
     expect(page.get_by_role("alert")).to_contain_text("not JSON")
 
-    page.get_by_label("JSON data").fill('{"sku": "LAMP", "count": 3}')
+    page.get_by_label("JSON data").fill('{"sku": "LAMP", "count": 3, "id": 12345678901234567891}')
     button(page, "Send").click()
     expect(answer(page).locator("pre")).to_contain_text("LAMP")
-    assert json.loads(answer(page).inner_text()) == {"sku": "LAMP", "count": 3}
+    assert json.loads(answer(page).inner_text()) == {
+        "sku": "LAMP",
+        "count": 3,
+        "id": "12345678901234567891",
+    }
 
 
 @in_browser

@@ -19,6 +19,9 @@ async def clerk(turn: Turn):
             yield Answer(f"Got {json.dumps(turn.answers, sort_keys=True)}")
         case ["order"]:
             yield Paused([Approval("place_order", {"sku": "LAMP"}, id="order")])
+        case ["draft"]:
+            yield File("draft.txt", b"draft")
+            yield Approval("send", id="send")
         case ["several"]:
             asked = [Approval("pay", id="pay"), Approval("ship", id="ship")]
             yield Paused([*asked, Question("Which shelf?", id="shelf")])

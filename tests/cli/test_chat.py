@@ -61,3 +61,7 @@ def test_a_file_goes_with_the_next_message_only(chat):
 
     assert "cannot read 'missing.txt'" in result.stderr
     assert result.stdout.count("buy lamps") == 1
+
+
+def test_a_file_from_before_a_pause_is_saved_once(chat):
+    assert chat("draft", "yes").stderr.count("Saved") == 1

@@ -51,9 +51,12 @@ class _Conversation:
         files, self.files = ([], self.files) if "answers" in message else (self.files, [])
         try:
             events = self.agent.stream(**message, files=files, after=self.last)
-            self.last = follow(events, prints_text=True)
+            before, self.last = self.last, follow(events, prints_text=True)
+            # A task's files add up, and those from before its pause are saved already.
+            saved = before.files if before.task_id == self.last.task_id else ()
             for file in self.last.files:
-                keep(file, self.folder)
+                if file not in saved:
+                    keep(file, self.folder)
         except KeyboardInterrupt:
             note("Canceled.")
             self.last = Reply(context_id=self.last.context_id)

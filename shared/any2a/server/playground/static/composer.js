@@ -1,6 +1,7 @@
 // What the user is writing: text, files and JSON.
 
 import { button, byId, discloses, element } from "./dom.js";
+import { parseTyped } from "./parts.js";
 
 const [form, text, data, picker] = ["composer", "text", "data", "picker"].map(byId);
 let files = [];
@@ -59,7 +60,7 @@ export async function takeDraft() {
 
 function dataPart(typed) {
   try {
-    return { data: JSON.parse(typed), mediaType: "application/json" };
+    return { data: parseTyped(typed), mediaType: "application/json" };
   } catch (error) {
     throw new Error(`The data is not JSON. ${error.message}`);
   }

@@ -7,6 +7,12 @@ const PREVIEWED = /^image\/(png|jpeg|gif|webp)$/;
 
 export const textOf = (parts = []) => parts.map((part) => part.text ?? "").join("\n").trim();
 
+/** JSON that the user typed. A whole number that a double would spoil stays text. */
+export const parseTyped = (typed) =>
+  JSON.parse(typed, (_, value, { source = "" } = {}) =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? source : value,
+  );
+
 /** Add parts to `container`, running each piece of text on from the one before. */
 export function appendParts(container, parts = []) {
   for (const part of parts) {

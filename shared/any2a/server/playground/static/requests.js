@@ -1,6 +1,7 @@
 // The form that answers a paused task: approvals and questions, sent together as data.
 
 import { button, element, json } from "./dom.js";
+import { parseTyped } from "./parts.js";
 
 export const requestsIn = (parts = []) =>
   parts.find((part) => Array.isArray(part.data?.requests))?.data.requests ?? [];
@@ -65,7 +66,7 @@ function questionRow({ text, schema }, answer) {
 
 function jsonOrText(typed) {
   try {
-    return JSON.parse(typed);
+    return parseTyped(typed);
   } catch {
     return typed;
   }
