@@ -184,6 +184,8 @@ class Issuer:
     def __init__(self, url):
         self.url, self.up, self.fetches = url, True, 0
         self.discovery = "/tenant/.well-known/openid-configuration"
+        self.instead = {}
+        """Documents to serve in place of the right ones, by path."""
         self.rotate("first")
 
     def rotate(self, key_id):
@@ -212,6 +214,7 @@ def issuer():
             document = issuer.up and issuer.document(self.path)
             self.send_response(200 if document else 404 if issuer.up else 500)
             self.end_headers()
+            document = issuer.instead.get(self.path, document)
             self.wfile.write(json.dumps(document).encode())
 
         def log_message(self, *arguments):
@@ -259,6 +262,30 @@ async def test_a_token_that_is_not_valid_gets_401(guarded, issuer):
         assert (await refusal(Wire(guarded, token))).status == 401
 
 
+async def test_a_claim_of_the_wrong_type_gets_401(guarded, issuer):
+    for wrong in (True, float("inf"), [["write"]], {"write": 1}):
+        for claim in ("scope", "scp", "sub", "client_id", "aud", "exp"):
+            without = {"scp": {"scope": None}, "client_id": {"sub": None}}.get(claim, {})
+            token = issuer.token(**without, **{claim: wrong})
+            assert (await refusal(Wire(guarded, token))).status == 401, (claim, wrong)
+    for claims in ({"scope": 5}, {"sub": 5}, {"nbf": [1]}, {"iat": float("inf")}):
+        assert (await refusal(Wire(guarded, issuer.token(**claims)))).status == 401, claims
+
+
+async def test_an_issuer_that_serves_nonsense_gets_503(guarded, issuer, monkeypatch):
+    monkeypatch.setattr(issuer_module, "REFETCH_PAUSE_SECONDS", 0)
+    wire, junk = Wire(guarded, issuer.token()), [None, [], [{}], 5, "keys", {}]
+    key_sets = [*junk, *({"keys": keys} for keys in [*junk, [5], [{"kty": []}]])]
+    urls = [*junk, "http://127.0.0.1:port/", "http://127.0.0.1:99999/"]
+    discoveries = [*junk, *({"issuer": issuer.url, "jwks_uri": url} for url in urls)]
+    for path, documents in [("/tenant/keys", key_sets), (issuer.discovery, discoveries)]:
+        for document in documents:
+            issuer.instead = {path: document}
+            assert (await refusal(wire)).status == 503, document
+    issuer.instead = {}
+    assert answer(await wire.send("hi")) == "alice"
+
+
 async def test_a_token_without_the_scope_gets_403(guarded, issuer):
     error = await refusal(Wire(guarded, issuer.token(scope="read writer")))
     assert error.status == 403
@@ -297,6 +324,14 @@ async def test_a_token_without_the_callers_claim_gets_401(served, issuer):
     server = served(who, auth=auth)
     assert answer(await Wire(server, issuer.token(oid="7")).send("hi")) == "7"
     assert (await refusal(Wire(server, issuer.token()))).status == 401
+
+
+async def test_the_callers_id_is_always_text(served, issuer):
+    auth = Jwt(issuer.url, audience="stock", caller=lambda claims: claims["user"]["id"])
+    server = served(lambda turn: repr(turn.caller), auth=auth)
+    assert answer(await Wire(server, issuer.token(user={"id": 7})).send("hi")) == "'7'"
+    for user in ("alice", {"id": ["alice"]}):
+        assert (await refusal(Wire(server, issuer.token(user=user)))).status == 401
 
 
 def test_unsafe_jwt_settings_are_refused():

@@ -56,7 +56,7 @@ class Issuer:
                     leeway=_CLOCK_SKEW_SECONDS,
                     options={"require": ["exp"]},
                 )
-            except (jwt.PyJWTError, TypeError, ValueError):
+            except (jwt.PyJWTError, TypeError, ValueError, OverflowError):
                 continue
         return None
 
@@ -79,7 +79,7 @@ class Issuer:
             async with httpx.AsyncClient(timeout=5) as http:
                 url = self._jwks_url or await self._discover(http)
                 found = jwt.PyJWKSet.from_dict((await http.get(url)).raise_for_status().json())
-        except (httpx.HTTPError, jwt.PyJWTError, ValueError, LookupError, TypeError) as error:
+        except Exception as error:  # Documents of the wrong shape fail in every way.
             log.error("Cannot get the keys of issuer %s: %r", self.url, error)
             self._tried = time.monotonic()
         else:

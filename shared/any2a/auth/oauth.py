@@ -1,5 +1,6 @@
 """Signing in with an access token from an OAuth 2 or OpenID Connect issuer."""
 
+import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,6 +9,8 @@ from a2a.types import HTTPAuthSecurityScheme, OpenIdConnectSecurityScheme, Secur
 
 from any2a.adapter import needs_extra
 from any2a.auth.scheme import MissingScopes, Scheme, bearer_token
+
+log = logging.getLogger("any2a")
 
 
 def subject(claims: Mapping[str, Any]) -> str | None:
@@ -47,13 +50,20 @@ class Jwt(Scheme):
         claims = await self._issuer.verify(bearer_token(headers), self._audience)
         if claims is None:
             return None
-        granted = claims.get("scope") or claims.get("scp") or ()
-        if not set(self._scopes) <= set(granted.split() if isinstance(granted, str) else granted):
+        granted = claims.get("scope") or claims.get("scp") or []
+        granted = granted.split() if isinstance(granted, str) else granted
+        if not isinstance(granted, list) or not all(isinstance(scope, str) for scope in granted):
+            return None
+        if not set(self._scopes) <= set(granted):
             raise MissingScopes(self._scopes)
         try:
-            return self._caller(claims) or None
-        except KeyError:
-            return None  # A token without the claim names nobody.
+            caller: object = self._caller(claims)
+        except (LookupError, TypeError, AttributeError) as error:
+            # The claim is missing or of another type, unless the function itself is at fault.
+            log.warning("Jwt's caller= found no id in a valid token: %r", error)
+            return None
+        is_id = isinstance(caller, str | int) and not isinstance(caller, bool)
+        return (str(caller) or None) if is_id else None
 
     def _declare(self) -> tuple[str, SecurityScheme, Sequence[str]]:
         if self._discovers:
