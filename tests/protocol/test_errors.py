@@ -1,5 +1,7 @@
 """Errors, capabilities and versions, with the specification's codes."""
 
+import json
+
 import httpx
 import pytest
 
@@ -105,6 +107,47 @@ def test_a_malformed_rest_request_is_the_callers_fault(plain_site, path, body):
     response = httpx.request(
         "POST" if body else "GET", plain_site.url + path, content=body, headers=headers
     )
+
+    assert (response.status_code, response.json()["error"]["status"]) == (400, "INVALID_ARGUMENT")
+
+
+def sending_in_0_3(part):
+    return {"message": {"messageId": "m", "role": "user", "parts": [part]}}
+
+
+@pytest.mark.parametrize(
+    ("method", "params"),
+    [
+        ("message/send", sending_in_0_3({"file": {"bytes": "a"}})),
+        ("message/stream", sending_in_0_3({"file": {"bytes": "a"}})),
+        ("message/send", sending_in_0_3({"data": {"a": 10**400}})),
+        ("message/send", sending_in_0_3({"data": {}, "metadata": {"data_part_compat": True}})),
+        ("tasks/get", {"id": "a", "historyLength": 2**40}),
+        ("tasks/cancel", {"id": "a", "metadata": {"a": 10**400}}),
+    ],
+)
+def test_a_malformed_0_3_call_is_the_callers_fault(plain_site, caplog, method, params):
+    call = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
+
+    reply = json.loads(httpx.post(plain_site.url, json=call).text.removeprefix("data: "))
+
+    assert (reply["id"], reply["error"]["code"]) == (7, -32602)
+    assert "Traceback" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("path", "part"),
+    [
+        ("/v1/message:send", {}),
+        ("/v1/message:stream", {}),
+        ("/v1/message:send", {"file": {"fileWithBytes": "//4="}}),
+        (f"/v1/tasks/a?historyLength={2**40}", None),
+    ],
+)
+def test_a_malformed_0_3_rest_request_is_the_callers_fault(plain_site, path, part):
+    body = {"message": {"messageId": "m", "role": "ROLE_USER", "content": [part]}}
+
+    response = httpx.request("GET" if part is None else "POST", plain_site.url + path, json=body)
 
     assert (response.status_code, response.json()["error"]["status"]) == (400, "INVALID_ARGUMENT")
 

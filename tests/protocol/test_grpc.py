@@ -34,6 +34,16 @@ async def test_the_0_3_service_is_behind_the_same_auth(site):
     assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
 
 
+@pytest.mark.parametrize("method", ["SendMessage", "SendStreamingMessage"])
+@pytest.mark.parametrize("part", [{}, {"file": {"file_with_bytes": b"a"}}], ids=["empty", "bytes"])
+async def test_a_malformed_0_3_message_is_the_callers_fault(plain_site, method, part):
+    sent = old.Message(message_id="m", role=old.ROLE_USER, content=[part])
+    async with channel_to(plain_site.grpc) as channel:
+        call = getattr(A2AServiceStub(channel), method)(old.SendMessageRequest(request=sent))
+
+        assert await call.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
 async def test_an_api_key_comes_as_metadata():
     with site_of(auth=ApiKeys({"k3y": "ann"})) as site:
         client = Grpc(site)

@@ -10,8 +10,8 @@ import pytest
 
 from any2a.server import webhooks
 from tests.protocol.bindings import BINDINGS, Failure, JsonRpc, text_of
-from tests.protocol.rigs import Receiver, fails, site_of
-from tests.support import eventually, message, state
+from tests.protocol.rigs import Receiver, desk, fails, site_of
+from tests.support import Wire, eventually, message, state
 
 SECRETS = {"token": "hush-token", "authentication": {"scheme": "Basic", "credentials": "hush-pass"}}
 CREATE, GET, LIST, DELETE = (
@@ -133,6 +133,70 @@ async def test_a_webhook_that_comes_too_late_still_gets_the_ending(rpc, receiver
 
     await receiver.hears("completed")
     assert receiver.news == ["answer", "completed"]
+
+
+async def test_a_late_webhook_does_not_repeat_the_ending_to_the_others(served, store, receiver):
+    server = served(desk, store=store, webhooks=["127.0.0.1"])
+    task = await Wire(server).send("a", configuration=pushing_to(receiver))
+    await receiver.hears("completed")
+
+    with Receiver() as late:
+        for count in (2, 4):
+            await Wire(server).call(CREATE, taskId=task["id"], url=late.url)
+            await eventually(lambda count=count: len(late.posts) >= count)
+        server.stop()
+
+    assert receiver.news.count("completed") == 1
+    assert late.news == ["answer", "completed"] * 2
+
+
+@pytest.fixture
+def replicas(served, sql_store):
+    return [served(desk, store=sql_store, webhooks=["127.0.0.1"]) for _ in range(2)]
+
+
+@pytest.mark.parametrize("status", [204, 503])
+@pytest.mark.parametrize("held", ["working", "input-required"])
+async def test_a_request_that_another_replica_overtakes_is_followed_by_the_true_state(
+    replicas, receiver, gate, quick_retries, held, status
+):
+    first, second = replicas
+    handled = []
+
+    def reply(post):
+        late = post is next((p for p in receiver.posts if p.news == held), None) and gate.wait()
+        handled.append(post.news)
+        return status if late else 204
+
+    receiver.reply = reply
+    task = await Wire(first).send("order", configuration=pushing_to(receiver))
+    await eventually(lambda: held in receiver.news)
+    await Wire(second).send("yes", taskId=task["id"])
+    await eventually(lambda: "completed" in handled)
+
+    gate.set()
+    first.stop()
+
+    assert handled[handled.index("completed") :] == ["completed", held, "answer", "completed"]
+
+
+async def test_a_stuck_address_leaves_sockets_for_others_on_its_host(receiver, gate, monkeypatch):
+    monkeypatch.setattr(webhooks, "TIMEOUT_SECONDS", 600)
+    receiver.socket.listen(100)
+    receiver.reply = lambda post: ("stuck" not in post.path or gate.wait()) and 204
+    with site_of(webhooks=["127.0.0.1"]) as site:
+        client = JsonRpc(site)
+        for _ in range(3):
+            task = await client.send("reject")
+            for number in range(10):
+                await client.call(CREATE, taskId=task["id"], url=f"{receiver.url}/stuck?{number}")
+        await eventually(lambda: len(receiver.posts) >= 20)
+
+        await client.send("a", pushing_to(receiver))
+
+        await receiver.hears("completed")
+        assert receiver.news.count("rejected") == 20
+        gate.set()
 
 
 async def test_a_stuck_receiver_holds_up_neither_the_caller_nor_others(rpc, receiver, gate):

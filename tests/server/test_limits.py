@@ -50,6 +50,25 @@ async def test_data_past_a_limit_is_refused_by_its_name(served, part, limit):
         await Wire(served(lambda text: text)).send(part)
 
 
+@pytest.mark.parametrize("item", [nested(3), [[[1]]]], ids=["objects", "lists"])
+async def test_values_without_commas_are_counted_before_they_are_parsed(served, item):
+    wire = Wire(served(lambda text: text, limits=Limits(data_values=100)))
+    with pytest.raises(RpcError, match=r"Limits\.data_values") as error:
+        await wire.send({"data": [item] * 3000})
+    assert error.value.status == 413
+
+
+@pytest.mark.parametrize("item", ["[]", "{ \n}", '[""]', '{"[": {}}'])
+async def test_the_early_count_refuses_nothing_within_the_limit(served, item):
+    wire = Wire(served(lambda text: "ok", limits=Limits(data_values=12_000)))
+    items = ",".join([item] * (12_000 // (1 + len(json.loads(item)))))
+    file = {"raw": "aGk=", "filename": "a", "mediaType": "text/plain", "metadata": {}}
+    sent = {"message": message({"data": "X"}, *[file] * 999), "configuration": {"historyLength": 0}}
+    body = json.dumps(sent).replace('"X"', f"[{items}]")
+    reply = await wire.http("POST", "/message:send", content=body, headers=JSON)
+    assert answer(reply.json()["task"]) == "ok"
+
+
 @pytest.mark.parametrize(
     "data", [[1] * 100_000, nested(24), '[{,"\\' * 200_000], ids=["many", "deep", "text"]
 )

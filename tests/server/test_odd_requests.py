@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from any2a import Question, serve
 from tests.support import answer, message
 
+OLD = {"A2A-Version": "0.3"}
+
 seeded = settings(
     max_examples=150,
     derandomize=True,
@@ -45,28 +47,54 @@ parts = st.one_of(
     fields({"raw": st.sampled_from(["aGk=", "//4=", "!"])}, mediaType=texts, filename=texts),
     fields({"url": texts}, mediaType=texts),
 )
+encoded = st.sampled_from(["aGk=", "YUdrPQ==", "YQ==", "//4=", "a", "é"])
+wrapped = st.just({"data_part_compat": True}) | objects
+old_files = fields({"bytes": encoded}, mimeType=texts, name=texts) | fields({"uri": texts})
+old_parts = st.one_of(
+    fields({"kind": st.just("text"), "text": texts}, metadata=objects),
+    fields({"kind": st.just("data"), "data": objects}, metadata=wrapped),
+    fields({"kind": st.just("file"), "file": old_files}, metadata=objects),
+)
+old_rest_parts = st.one_of(
+    fields(text=texts, metadata=objects),
+    fields({"data": fields(data=objects)}, metadata=wrapped),
+    fields({"file": fields(fileWithBytes=encoded, mimeType=texts) | fields(fileWithUri=texts)}),
+)
 task_ids = texts | st.just("WAITING")
 
 
-def messages(role):
+def messages(role, parts=parts, key="parts"):
     always = {"messageId": st.uuids().map(str), "role": st.just(role)}
-    always["parts"] = st.lists(parts, min_size=1, max_size=2)
+    always[key] = st.lists(parts, min_size=1, max_size=2)
     return fields(always, contextId=texts, taskId=task_ids, metadata=objects)
 
 
-configurations = fields(
-    historyLength=st.integers(-1, 3), acceptedOutputModes=st.lists(texts, max_size=2)
-)
+lengths = st.integers(-1, 3) | st.just(2**40)
+configurations = fields(historyLength=lengths, acceptedOutputModes=st.lists(texts, max_size=2))
 lookups = fields(
     {"id": task_ids},
     taskId=task_ids,
     contextId=texts,
+    historyLength=lengths,
+    metadata=objects,
     pageSize=st.integers(-1, 200),
     pageToken=texts | st.just("eyJ0cyI6MWU5OTksImlkIjoiXHUwMDAwIn0"),
     status=st.integers(0, 12),
     statusTimestampAfter=st.sampled_from(["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"]),
 )
 sends = fields({"message": messages("ROLE_USER")}, configuration=configurations)
+old_sends = fields(
+    {"message": messages("user", old_parts)}, configuration=configurations, metadata=objects
+)
+old_rest_sends = fields(
+    {"message": messages("ROLE_USER", old_rest_parts, "content")},
+    configuration=configurations,
+    metadata=objects,
+)
+old_calls = st.one_of(
+    st.tuples(st.sampled_from(["message/send", "message/stream"]), old_sends),
+    st.tuples(st.sampled_from(["tasks/get", "tasks/cancel"]), lookups),
+)
 calls = st.one_of(
     st.tuples(st.sampled_from(["SendMessage", "SendStreamingMessage"]), sends),
     st.tuples(
@@ -119,6 +147,19 @@ def test_json_rpc(client, call, id):
 @given(path=st.sampled_from(["/message:send", "/message:stream"]), body=mostly(sends))
 def test_rest_bodies(client, path, body):
     survives(client, "POST", path, json.dumps(body).encode())
+
+
+@seeded
+@given(call=old_calls)
+def test_0_3_json_rpc(client, call):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": call[0], "params": call[1]})
+    survives(client, "POST", "/", body.encode(), headers=OLD)
+
+
+@seeded
+@given(path=st.sampled_from(["/v1/message:send", "/v1/message:stream"]), body=old_rest_sends)
+def test_0_3_rest_bodies(client, path, body):
+    survives(client, "POST", path, json.dumps(body).encode(), headers=OLD)
 
 
 @seeded

@@ -21,6 +21,7 @@ from any2a.server.card import Cards
 from any2a.server.errors import log
 from any2a.server.gate import Gate, GateContexts, address_of
 from any2a.server.handler import Handler
+from any2a.server.old_protocol import old_rest_routes, with_old_methods
 from any2a.server.playground import playground_routes
 from any2a.server.sends import with_short_path
 from any2a.server.service import Service
@@ -116,9 +117,11 @@ def _protocol_routes(handler: Handler, drain_seconds: float) -> list[Route]:
     # Streams outlast the turns, so that their readers see how each one ended.
     grace, contexts = drain_seconds + 2, GateContexts()
     (json_rpc,) = create_jsonrpc_routes(handler, "/", contexts, True, shutdown_grace_period=grace)
+    endpoint = with_short_path(with_old_methods(json_rpc.endpoint, handler, grace), handler)
     routes = [
-        Route("/", with_short_path(json_rpc.endpoint, handler), methods=["POST"]),
-        *create_rest_routes(handler, contexts, True, shutdown_grace_period=grace),
+        Route("/", endpoint, methods=["POST"]),
+        *old_rest_routes(handler, grace),
+        *create_rest_routes(handler, contexts, shutdown_grace_period=grace),
     ]
     # This leaves out a2a-sdk's mount for tenants, which would answer under any prefix.
     return [route for route in routes if isinstance(route, Route)]

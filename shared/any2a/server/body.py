@@ -14,7 +14,8 @@ from any2a.server.intake import MOST_PARTS, too_deep, too_many_values
 _ENVELOPE_VALUES = 10 * MOST_PARTS
 _ENVELOPE_DEPTH = 6
 
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
+# An empty list or object is one token, and the only one that has a group.
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\]},]|[\[{](\s*+[\]}])?', re.DOTALL)
 
 
 async def read_body(request: Request, limits: Limits) -> tuple[bytes, Any]:
@@ -55,9 +56,11 @@ def _check_shape(body: bytes, limits: Limits) -> None:
     for tokens, token in enumerate(_TOKEN.finditer(body)):
         first = body[token.start()]
         if first in b"[{":
-            depth += 1
-            if depth > deepest:
+            if depth >= deepest:
                 raise Refusal(413, too_deep(limits.data_depth))
+            if not token.lastindex:
+                depth += 1
+                values += 1  # Its first value has no comma before it.
         elif first in b"]}":
             depth -= 1
         elif first in b",":

@@ -1,10 +1,12 @@
 """The gRPC binding, on a port of its own."""
 
-from typing import Any
+from collections.abc import AsyncIterator
+from typing import Any, TypeAlias
 
 import grpc
-from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc
+from a2a.compat.v0_3 import a2a_v0_3_pb2, a2a_v0_3_pb2_grpc
 from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
+from a2a.compat.v0_3.proto_utils import FromProto
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.grpc_handler import GrpcHandler, GrpcServerCallContextBuilder
 from a2a.types import a2a_pb2_grpc
@@ -15,7 +17,10 @@ from any2a._limits import Limits
 from any2a.server.access import Call
 from any2a.server.errors import Refusal
 from any2a.server.handler import Handler, call_context
+from any2a.server.old_protocol import guarded, malformed
 from any2a.wire.hosts import authority
+
+_Rpc: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 
 class _Contexts(GrpcServerCallContextBuilder):
@@ -23,7 +28,7 @@ class _Contexts(GrpcServerCallContextBuilder):
         self._version = version
         self._address = address
 
-    def build(self, context: "grpc.aio.ServicerContext[Any, Any]") -> ServerCallContext:
+    def build(self, context: _Rpc) -> ServerCallContext:
         pairs = [(k, v) for k, v in context.invocation_metadata() or () if isinstance(v, str)]
         headers = {"a2a-version": self._version, **dict(pairs)}
         if headers["a2a-version"].partition(".")[0] not in ("", self._version[0]):
@@ -33,24 +38,46 @@ class _Contexts(GrpcServerCallContextBuilder):
         return call_context(call, headers, [v for k, v in pairs if k == "a2a-extensions"])
 
 
-async def _abort_if_refused(error: A2AError, context: "grpc.aio.ServicerContext[Any, Any]") -> None:
+async def _abort_if_refused(error: A2AError, context: _Rpc) -> None:
     if isinstance(refusal := error.__cause__, Refusal):
         metadata = tuple((name.lower(), value) for name, value in refusal.headers.items())
         await context.abort(grpc.StatusCode[refusal.status_name], str(refusal), metadata)
 
 
 class _Servicer(GrpcHandler):
-    async def abort_context(
-        self, error: A2AError, context: "grpc.aio.ServicerContext[Any, Any]"
-    ) -> None:
+    async def abort_context(self, error: A2AError, context: _Rpc) -> None:
         await _abort_if_refused(error, context)
         await super().abort_context(error, context)
 
 
 class _OldServicer(CompatGrpcHandler):
-    async def abort_context(
-        self, error: A2AError, context: "grpc.aio.ServicerContext[Any, Any]"
+    def __init__(self, handler: Handler, contexts: _Contexts) -> None:
+        super().__init__(handler, contexts)
+        self.handler03 = guarded(self.handler03)
+
+    async def SendMessage(
+        self, request: a2a_v0_3_pb2.SendMessageRequest, context: _Rpc
+    ) -> a2a_v0_3_pb2.SendMessageResponse:
+        await self._abort_if_malformed(request, context)
+        return await super().SendMessage(request, context)
+
+    async def SendStreamingMessage(
+        self, request: a2a_v0_3_pb2.SendMessageRequest, context: _Rpc
+    ) -> AsyncIterator[a2a_v0_3_pb2.StreamResponse]:
+        await self._abort_if_malformed(request, context)
+        async for event in super().SendStreamingMessage(request, context):
+            yield event
+
+    async def _abort_if_malformed(
+        self, request: a2a_v0_3_pb2.SendMessageRequest, context: _Rpc
     ) -> None:
+        """a2a-sdk takes this first step before it calls the handler that is guarded."""
+        try:
+            FromProto.message_send_params(request)
+        except Exception as error:
+            await self.abort_context(malformed(error), context)
+
+    async def abort_context(self, error: A2AError, context: _Rpc) -> None:
         await _abort_if_refused(error, context)
         await super().abort_context(error, context)
 

@@ -34,6 +34,8 @@ from any2a.server.webhooks import Webhooks
 from any2a.store import StoreError, TaskRecord
 
 CALL = "any2a.call"
+UNDERSTOOD = "any2a.understood"
+"""In a context's state, once a2a-sdk has read the request and handed it over."""
 
 _Context = ServerCallContext
 _Config = types.TaskPushNotificationConfig
@@ -62,6 +64,7 @@ class Handler(RequestHandler):
     async def _serving(self, context: _Context) -> AsyncIterator[Call]:
         """Let in only admitted calls, and let out only A2A's errors, which hide their cause."""
         call: Call = context.state[CALL]
+        context.state[UNDERSTOOD] = True
         try:
             if not call.admitted:
                 await self._access.admit(call)
@@ -171,9 +174,9 @@ class Handler(RequestHandler):
     ) -> _Config:
         async with self._serving(context) as call:
             record = await self._with_webhooks(params.task_id, call)
-            webhook = await self._need_webhooks().checked(params, _protocol(context))
-            add = partial(lifecycle.add_webhook, task_id=params.task_id, webhook=webhook)
-            await self._service.engine.records.change(record.conversation, add)
+            webhooks = self._need_webhooks()
+            webhook = await webhooks.checked(params, _protocol(context))
+            await webhooks.add(record, webhook)
             return webhook.config
 
     async def on_get_task_push_notification_config(

@@ -283,14 +283,17 @@ def mark_delivered(change: Transaction, delivered: Task) -> None:
         change.put(record)
 
 
-def add_webhook(change: Transaction, task_id: str, webhook: Webhook) -> None:
+def add_webhook(change: Transaction, task_id: str, webhook: Webhook) -> tuple[Task | None, bool]:
+    """Returns the task if this webhook has missed its ending, and whether that began a lease."""
     record = stored(change, task_id)
     _attach(record, webhook)
     # The task may have ended while its webhook was on the way.
     ended = record.task.status.state in FINAL and task_id not in change.conversation.queue
-    if ended:
+    leased = ended and record.due is None
+    if leased:
         record.due = time.time() + LEASE_SECONDS
-    change.put(record, news=ended)
+    change.put(record)
+    return record.task if ended else None, leased
 
 
 def remove_webhook(change: Transaction, task_id: str, webhook_id: str) -> None:

@@ -40,7 +40,7 @@ def with_short_path(route: Endpoint, handler: Handler) -> Endpoint:
     contexts = GateContexts()
 
     async def endpoint(request: Request) -> Response:
-        send = _read_send(request.scope.pop(PARSED))
+        send = _read_send(request.scope[PARSED])
         if send is None or request.headers.get(VERSION_HEADER) != PROTOCOL_VERSION_1_0:
             return await route(request)
         id, streams, params = send

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
@@ -30,14 +30,23 @@ from any2a.server import lifecycle
 from any2a.server.destinations import Destinations, ForbiddenDestination
 from any2a.server.errors import Refusal, log_task
 from any2a.server.records import Records
-from any2a.server.tasks import SETTLED, Update, closing_updates, copy_of, status_update
+from any2a.server.tasks import (
+    SETTLED,
+    WAITING,
+    Update,
+    closing_updates,
+    copy_of,
+    set_answer,
+    status_update,
+)
 from any2a.store import StoreError, TaskRecord, Webhook
 
 TIMEOUT_SECONDS = 10
 ATTEMPTS = 8
 MOST_OWED = 10_000
-SOCKETS_PER_RECEIVER = 20
-_MOST_SOCKETS = 200
+_SOCKETS_PER_PATH = 20
+_SOCKETS_PER_HOST = 40
+_MOST_SOCKETS = 400
 FIRST_WAIT_SECONDS = 0.5
 _HEADER_VALUE = re.compile(r"(?:[!-~][ -~]*)?(?<! )")
 _LARGEST_CONFIG = 16 * 1024
@@ -56,9 +65,11 @@ class Webhooks:
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         self._transport = httpx.AsyncHTTPTransport(limits=limits)
         self._lines: dict[tuple[str, str], deque[Task]] = {}
+        self._leased: dict[str, Task] = {}
+        """The states whose leases this process ends, once their tasks' lines are empty."""
         self._senders: set[asyncio.Task[None]] = set()
         self._sockets = asyncio.Semaphore(_MOST_SOCKETS)
-        self._sockets_to: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
 
     async def checked(self, config: TaskPushNotificationConfig, protocol: str) -> Webhook:
         if len(self._lines) >= MOST_OWED:
@@ -81,65 +92,82 @@ class Webhooks:
         return {task_id for task_id, _ in self._lines}
 
     def notify(self, record: TaskRecord) -> None:
-        for hook in record.webhooks:
-            address = (record.task.id, hook.config.id)
-            if line := self._lines.get(address):
-                if line[-1].status != record.task.status:
-                    line.append(copy_of(record.task))
-                continue
-            self._lines[address] = deque([copy_of(record.task)])
-            sending = self._send_all(address, record.conversation)
-            sender = asyncio.create_task(sending, context=Context())
-            self._senders.add(sender)
-            sender.add_done_callback(self._senders.discard)
+        if record.webhooks:
+            task = self._leased[record.task.id] = copy_of(record.task)
+            for hook in record.webhooks:
+                self._enqueue(task, hook, record.conversation)
+
+    async def add(self, record: TaskRecord, hook: Webhook) -> None:
+        add = partial(lifecycle.add_webhook, task_id=record.task.id, webhook=hook)
+        ended, leased = await self._records.change(record.conversation, add)
+        if ended:
+            if leased:  # Otherwise it is for the process that still owes the others to end.
+                self._leased[ended.id] = ended
+            self._enqueue(ended, hook, record.conversation)
+
+    def _enqueue(self, task: Task, hook: Webhook, conversation: str) -> None:
+        address = (task.id, hook.config.id)
+        if line := self._lines.get(address):
+            if _stage(line[-1]) != _stage(task):
+                line.append(task)
+            return
+        self._lines[address] = deque([task])
+        sender = asyncio.create_task(self._send_all(address, conversation), context=Context())
+        self._senders.add(sender)
+        sender.add_done_callback(self._senders.discard)
 
     async def _send_all(self, address: tuple[str, str], conversation: str) -> None:
-        line = self._lines[address]
+        line, (task_id, hook_id) = self._lines[address], address
         try:
             while line:
                 task = line[0]
                 # Each by itself, so that the state is sent even if the answer is refused.
                 for update in _updates(task):
-                    await self._deliver(task, address[1], update)
+                    await _retrying(partial(self._deliver, line, hook_id, update), task, hook_id)
+                if len(line) == 1 and self._records.store.shared:
+                    await _retrying(lambda again: self._catch_up(line), task, hook_id)
                 line.popleft()
         finally:
             del self._lines[address]
-        if task.status.state in SETTLED and task.id not in self.delivering():
+        if task_id in self.delivering():
+            return
+        if (leased := self._leased.pop(task_id, None)) and leased.status.state in SETTLED:
             # If this is lost, the state is sent once more: delivery is at least once.
             with suppress(StoreError):
-                delivered = partial(lifecycle.mark_delivered, delivered=task)
+                delivered = partial(lifecycle.mark_delivered, delivered=leased)
                 await self._records.change(conversation, delivered)
 
-    async def _deliver(self, task: Task, hook_id: str, update: Update) -> None:
-        try:
-            async for attempt in AsyncRetrying(
-                retry=retry_if_exception_type((_Failed, StoreError)),
-                stop=stop_after_attempt(ATTEMPTS),
-                wait=wait_exponential_jitter(FIRST_WAIT_SECONDS, jitter=FIRST_WAIT_SECONDS),
-                reraise=True,
-            ):
-                with attempt:
-                    # Read again each time: it may have been deleted, perhaps by another process.
-                    now = await self._records.store.task(task.id)
-                    hooks = {hook.config.id: hook for hook in now.webhooks} if now else {}
-                    if not now or hook_id not in hooks:
-                        return
-                    # A state that another process has overtaken must not arrive after its news.
-                    overtaken = now.task.status.state != task.status.state
-                    if overtaken and attempt.retry_state.attempt_number > 1:
-                        return
-                    if body := _body(task, update, hooks[hook_id].protocol):
-                        await self._post(hooks[hook_id], body)
-        except (_Failed, StoreError, ForbiddenDestination) as error:
-            what = f"could not reach webhook {hook_id!r}: {error}"
-            log_task(logging.WARNING, task.id, task.context_id, what)
+    async def _deliver(self, line: deque[Task], hook_id: str, update: Update, again: bool) -> None:
+        task = line[0]
+        # Read again each time: it may have been deleted, perhaps by another process.
+        now = await self._records.store.task(task.id)
+        hooks = {hook.config.id: hook for hook in now.webhooks} if now else {}
+        if not now or hook_id not in hooks:
+            return
+        # Any process may take a waiting task on, and it does not wait for this line.
+        overtaken = line[-1].status.state in WAITING and _stage(now.task) != _stage(line[-1])
+        if _stage(now.task) != _stage(task) and (again or overtaken):
+            return
+        if body := _body(task, update, hooks[hook_id].protocol):
+            await self._post(hooks[hook_id], body)
+
+    async def _catch_up(self, line: deque[Task]) -> None:
+        """The last request may have landed after another process's newer one, so say that again."""
+        now = await self._records.store.task(line[0].id)
+        if now and len(line) == 1 and _stage(now.task) != _stage(line[0]):
+            if now.task.status.state not in SETTLED:
+                # Webhooks get neither progress nor provisional text.
+                now.task.status.ClearField("message")
+                set_answer(now.task, [])
+            line.append(now.task)
 
     async def _post(self, hook: Webhook, body: str) -> None:
         # One stuck receiver must take neither every descriptor nor every other receiver's turn.
-        receiver = httpx.URL(hook.config.url).netloc.decode()
-        share = self._sockets_to.setdefault(receiver, asyncio.Semaphore(SOCKETS_PER_RECEIVER))
+        url = httpx.URL(hook.config.url)
+        of_path = self._share((url.netloc, url.path), _SOCKETS_PER_PATH)
+        of_host = self._share(url.netloc, _SOCKETS_PER_HOST)
         try:
-            async with share, self._sockets, asyncio.timeout(TIMEOUT_SECONDS):
+            async with of_path, of_host, self._sockets, asyncio.timeout(TIMEOUT_SECONDS):
                 *others, last = await self._destinations.locate(hook.config.url)
                 for host in others:
                     with suppress(httpx.ConnectError):
@@ -147,6 +175,9 @@ class Webhooks:
                 await self._post_to(last, hook, body)
         except (httpx.HTTPError, OSError) as error:
             raise _Failed(type(error).__name__) from None
+
+    def _share(self, receiver: Hashable, sockets: int) -> asyncio.Semaphore:
+        return self._shares.setdefault(receiver, asyncio.Semaphore(sockets))
 
     async def _post_to(self, host: str, hook: Webhook, body: str) -> None:
         url = httpx.URL(hook.config.url)
@@ -177,6 +208,27 @@ class Webhooks:
             sender.cancel()
         await asyncio.gather(*self._senders, return_exceptions=True)
         await self._transport.aclose()
+
+
+async def _retrying(step: Callable[[bool], Awaitable[None]], task: Task, hook_id: str) -> None:
+    """`step` is told whether it has been tried before."""
+    try:
+        async for attempt in AsyncRetrying(
+            retry=retry_if_exception_type((_Failed, StoreError)),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=wait_exponential_jitter(FIRST_WAIT_SECONDS, jitter=FIRST_WAIT_SECONDS),
+            reraise=True,
+        ):
+            with attempt:
+                await step(attempt.retry_state.attempt_number > 1)
+    except (_Failed, StoreError, ForbiddenDestination) as error:
+        what = f"could not reach webhook {hook_id!r}: {error}"
+        log_task(logging.WARNING, task.id, task.context_id, what)
+
+
+def _stage(task: Task) -> tuple[int, int]:
+    """Differs after each change of state, but not after progress. Each turn adds to the history."""
+    return len(task.history), task.status.state
 
 
 def _credentials(config: TaskPushNotificationConfig) -> dict[str, str]:
