@@ -16,7 +16,7 @@ from any2a.server.records import Records
 from any2a.server.runner import ReleaseLinks, Runner
 from any2a.server.upkeep import Upkeep
 from any2a.server.webhooks import Webhooks
-from any2a.store import Store
+from any2a.store import Store, StoreError
 
 _LAST_WEBHOOKS_SECONDS = 3
 
@@ -52,13 +52,22 @@ class Service:
         self._destinations = destinations
         self._starting = asyncio.Lock()
         self._started = False
+        self._failure: StoreError | None = None
 
     async def start(self) -> None:
         """Cheap once it has run, so that each request can call it where no lifespan does."""
         if not self._started:
+            earlier = self._failure
             async with self._starting:
                 if not self._started:
-                    await self._assemble()
+                    # Those who waited share the failure, or each would wait out the store in turn.
+                    if self._failure is not earlier:
+                        raise StoreError(str(self._failure))
+                    try:
+                        await self._assemble()
+                    except StoreError as error:
+                        self._failure = error
+                        raise
                     self._started = True
         self.upkeep.start()
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import signal
 import threading
 import time
@@ -21,7 +20,11 @@ from any2a.store import StoreError
 
 _POLL_SECONDS = 0.2
 _SHOW_SECONDS = 0.5
-_VOUCH_SECONDS = lifecycle.LEASE_SECONDS / 5
+_VOUCH_SECONDS = 2
+_LOOKS = 5
+"""How often in a row a task must be found overdue. Looks stop while the store stalls, so a living
+process gets the time between them to connect again and vouch."""
+_STALL_SECONDS = 5
 _PRUNE_SECONDS = 60
 
 
@@ -35,9 +38,16 @@ class Upkeep:
         self._delivering = delivering
         self._limits = limits
         self._chores: list[asyncio.Task[None]] = []
-        self._outage_ended = -math.inf
+        self._times_overdue: dict[str, int] = {}
+        self._looking_since: float | None = None
+        self._store_failed = False
         self._drained_for_exit = False
-        self.store_is_up = True
+
+    @property
+    def store_is_up(self) -> bool:
+        since = self._looking_since
+        stalled = since is not None and time.monotonic() - since > _STALL_SECONDS
+        return not (stalled or self._store_failed)
 
     def start(self) -> None:
         """Start the chores, or start them again if the loop that ran them has ended."""
@@ -70,9 +80,9 @@ class Upkeep:
             try:
                 await chore()
             except StoreError as error:
-                if self.store_is_up:
+                if not self._store_failed:
                     log.error("%s", error)
-                self.store_is_up = False
+                self._store_failed = True
             except Exception:
                 log.exception("Upkeep failed, and will be tried again")
             await asyncio.sleep(seconds)
@@ -86,19 +96,30 @@ class Upkeep:
 
     async def _vouch(self) -> None:
         if task_ids := {*self._engine.runs, *self._delivering()}:
-            await self._store.postpone(task_ids, time.time() + lifecycle.LEASE_SECONDS)
+            await self._store.postpone(task_ids, lifecycle.LEASE_SECONDS)
+
+    async def _look(self) -> list[tuple[str, str]]:
+        """The id and conversation of each task whose process has had its chance to vouch."""
+        before, self._times_overdue = self._times_overdue, {}  # An error starts the count again.
+        self._looking_since = time.monotonic()
+        try:
+            overdue = await self._store.overdue(time.time())
+        finally:
+            self._looking_since = None
+        if self._store_failed:
+            log.warning("The store is back")
+            self._store_failed = False
+        self._times_overdue = {task_id: before.get(task_id, 0) + 1 for task_id, _ in overdue}
+        return [(id, key) for id, key in overdue if self._times_overdue[id] >= _LOOKS]
 
     async def _recover(self) -> None:
-        overdue = await self._store.overdue(time.time())
-        if not self.store_is_up:
-            log.warning("The store is back")
-            self.store_is_up, self._outage_ended = True, time.monotonic()
-        # After an outage, living processes need time to vouch for their tasks again.
-        if time.monotonic() - self._outage_ended < 2 * _VOUCH_SECONDS or self._engine.draining:
-            return
-        for task_id, key in overdue:
+        for task_id, key in await self._look():
+            if self._engine.draining:
+                return
             if task_id in self._engine.runs or task_id in self._delivering():
                 continue
+            # If its conversation is stuck behind a lock, the others go first next time.
+            del self._times_overdue[task_id]
             recover = partial(lifecycle.recover, task_id=task_id)
             if record := await self._records.change(key, recover):
                 what = f"lost its process, and is {state_name(record.task)}"

@@ -89,6 +89,7 @@ class Store(ABC):
         """Run `edit`, perhaps in a thread, and store all that it wrote or nothing.
 
         `new` promises that nobody has seen this key before, which spares the reads.
+        After a `StoreError`, it is unknown which of the two happened.
         """
 
     @abstractmethod
@@ -102,12 +103,15 @@ class Store(ABC):
     async def marks(self, task_ids: Collection[str]) -> dict[str, Mark]: ...
 
     @abstractmethod
-    async def postpone(self, task_ids: Collection[str], due: float) -> None:
-        """Move `due` on, for those tasks that have one."""
+    async def postpone(self, task_ids: Collection[str], seconds: float) -> None:
+        """Move `due` to `seconds` after the write, for those tasks that have one."""
 
     @abstractmethod
     async def overdue(self, now: float) -> list[tuple[str, str]]:
-        """The id and conversation of some of the tasks that are past `due`."""
+        """The id and conversation of the tasks that are past `due`.
+
+        It answers only when the store would let their processes `postpone` them.
+        """
 
     @abstractmethod
     async def prune(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 _POSTGRES_CONNECTIONS = 8
 _WAIT_SECONDS = 10
+_SLOWEST_BYTES_PER_SECOND = 2**20
 
 
 class Database:
@@ -26,18 +28,37 @@ class Database:
         except (sql.exc.ArgumentError, ValueError):
             raise ValueError("store= is not a valid database URL. Check its port.") from None
         self.is_sqlite = self._url.get_backend_name() == "sqlite"
-        self._engine = _sqlite(self._url) if self.is_sqlite else _postgres(self._url)
-        workers = 1 if self.is_sqlite else _POSTGRES_CONNECTIONS
-        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="any2a-store")
+        self._size = 1 if self.is_sqlite else _POSTGRES_CONNECTIONS
+        self._closing = threading.Event()
+        if self.is_sqlite:
+            self._engine = _sqlite(self._url)
+        else:
+            from any2a.store.postgres import engine_for
+
+            self._engine = engine_for(self._url, self._size, _WAIT_SECONDS, self._closing)
+        self._threads = self._new_threads()
+
+    def _new_threads(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self._size, thread_name_prefix="any2a-store")
 
     async def read(self, work: Callable[[sql.Connection], T]) -> T:
         return await self._run(work, lock=False)
 
     async def write(self, work: Callable[[sql.Connection], T]) -> T:
+        """After a `StoreError`, the work may or may not have been committed."""
         return await self._run(work, lock=self.is_sqlite)
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._threads, self._engine.dispose)
+        """Leave no thread waiting, as the process cannot exit with one. It can be used again."""
+        old, self._threads = self._threads, self._new_threads()
+
+        def let_go() -> None:
+            self._closing.set()
+            old.shutdown(cancel_futures=True)
+            self._closing.clear()
+            self._engine.dispose()
+
+        await asyncio.get_running_loop().run_in_executor(self._threads, let_go)
 
     async def _run(self, work: Callable[[sql.Connection], T], *, lock: bool) -> T:
         def in_transaction() -> T:
@@ -68,6 +89,22 @@ class Database:
         return f"the store at {self._url.set(query={}).render_as_string(hide_password=True)}"
 
 
+def allow_silence(connection: sql.Connection, seconds: float) -> None:
+    """Wait longer for each of this transaction's remaining statements."""
+    if connection.dialect.name == "postgresql":
+        driver: Any = connection.connection.driver_connection
+        driver.patience = seconds
+
+
+def allow_bytes(connection: sql.Connection, size: int) -> None:
+    """Give this transaction the time to send and store `size` bytes."""
+    if (more := size // _SLOWEST_BYTES_PER_SECOND) and connection.dialect.name == "postgresql":
+        seconds = _WAIT_SECONDS + more
+        # To PostgreSQL, a transaction is idle until all of its next statement has arrived.
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{seconds}s'")
+        allow_silence(connection, seconds)
+
+
 def _sqlite(url: sql.URL) -> sql.Engine:
     if url.database in (None, "", ":memory:"):
         raise ValueError(
@@ -90,24 +127,5 @@ def _sqlite(url: sql.URL) -> sql.Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
-
-    return engine
-
-
-def _postgres(url: sql.URL) -> sql.Engine:
-    # Without these, a network that drops packets holds a thread for many minutes.
-    patience = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
-    engine = sql.create_engine(
-        url.set(drivername="postgresql+psycopg", query={**patience, **url.query}),
-        pool_size=_POSTGRES_CONNECTIONS,
-        pool_pre_ping=True,
-        hide_parameters=True,
-    )
-
-    @sql.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        # A replica that freezes must not keep its conversation locked.
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{_WAIT_SECONDS}s'")
-        connection.commit()
 
     return engine

@@ -119,7 +119,7 @@ class MemoryStore(Store):
         rows = (self.tasks[id].row for id in task_ids if id in self.tasks)
         return {row.id: Mark(row.revision, row.state) for row in rows}
 
-    async def postpone(self, task_ids: Collection[str], due: float) -> None:
+    async def postpone(self, task_ids: Collection[str], seconds: float) -> None:
         """Nothing falls due here: these records cannot outlive their process."""
 
     async def overdue(self, now: float) -> list[tuple[str, str]]:

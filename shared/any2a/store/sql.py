@@ -14,13 +14,15 @@ from sqlalchemy.dialects import postgresql, sqlite
 from any2a._limits import Limits
 from any2a.store import schema
 from any2a.store.base import Mark, Query, Store, Transaction
-from any2a.store.database import Database
+from any2a.store.database import Database, allow_bytes, allow_silence
 from any2a.store.records import Conversation, TaskRecord, TaskRow
 from any2a.store.schema import conversations, messages, tasks
 
 T = TypeVar("T")
 
 _BATCH = 1000
+_PRUNE_SECONDS = 600
+"""For one batch, which can hold gigabytes."""
 
 # Built once: building a statement costs more than running it.
 _THIS_CONVERSATION = conversations.c.key == sql.bindparam("this")
@@ -64,6 +66,9 @@ class _SqlTransaction(Transaction):
 
     def flush(self) -> None:
         execute = self._connection.execute
+        rows = [record.to_row() for record in self.written.values()]
+        size = len(self.new_state or b"") + sum(len(row.task) for row in rows)
+        allow_bytes(self._connection, size)
         values: dict[str, Any] = {
             "updated": time.time_ns(),
             "busy": bool(self.conversation.queue),
@@ -76,13 +81,13 @@ class _SqlTransaction(Transaction):
         else:
             execute(_UPDATE_CONVERSATION, {"this": self.key, **values})
 
-        for task_id, record in self.written.items():
-            row = record.to_row()._asdict()
-            if task_id in self.added:
-                execute(_ADD_TASK, {"agent": self._agent, **row})
+        for row in rows:
+            columns = row._asdict()
+            if row.id in self.added:
+                execute(_ADD_TASK, {"agent": self._agent, **columns})
             else:
-                del row["id"], row["owner"], row["conversation"]
-                execute(_UPDATE_TASK, {"this": task_id, **row})
+                del columns["id"], columns["owner"], columns["conversation"]
+                execute(_UPDATE_TASK, {"this": row.id, **columns})
         for key, task_id in self.new_messages.items():
             execute(_ADD_MESSAGE, {"key": key, "task": task_id})
 
@@ -145,19 +150,29 @@ class SqlStore(Store):
         rows = await self._database.read(lambda db: db.execute(_READ_MARKS, ids).all())
         return {id: Mark(revision, state) for id, revision, state in rows}
 
-    async def postpone(self, task_ids: Collection[str], due: float) -> None:
+    async def postpone(self, task_ids: Collection[str], seconds: float) -> None:
         # Rows that a turn has locked are skipped: waiting for several could deadlock.
         free = sql.select(tasks.c.id).where(_THESE_TASKS, tasks.c.due.is_not(None))
         update = tasks.update().where(tasks.c.id.in_(free.with_for_update(skip_locked=True)))
         ids = {"ids": list(task_ids)}
-        await self._database.write(lambda db: db.execute(update.values(due=due), ids).close())
+        await self._database.write(
+            lambda db: db.execute(update.values(due=time.time() + seconds), ids).close()
+        )
 
     async def overdue(self, now: float) -> list[tuple[str, str]]:
-        late = sql.select(tasks.c.id, tasks.c.conversation).where(
-            tasks.c.agent == self._agent, tasks.c.due < now
+        late = (
+            sql.select(tasks.c.id, tasks.c.conversation)
+            .where(tasks.c.agent == self._agent, tasks.c.due < now)
+            .with_for_update(skip_locked=True)
         )
-        rows = await self._database.read(lambda db: db.execute(late.limit(_BATCH)).all())
-        return [(id, conversation) for id, conversation in rows]
+        # It changes nothing, but is held up by whatever would hold up `postpone`.
+        touch = tasks.update().where(tasks.c.id.in_(late.with_only_columns(tasks.c.id)))
+
+        def work(connection: sql.Connection) -> list[tuple[str, str]]:
+            connection.execute(touch.values(due=tasks.c.due))
+            return [(id, conversation) for id, conversation in connection.execute(late)]
+
+        return await self._database.write(work)
 
     async def prune(self) -> None:
         limits = self._limits
@@ -175,9 +190,14 @@ class SqlStore(Store):
         table = key.table
         ours, updated = table.c.agent == self._agent, table.c.updated
         surplus = sql.select(updated).where(ours).order_by(updated.desc()).offset(most).limit(1)
-        newest_surplus = await self._database.read(lambda db: db.scalar(surplus))
+
+        def slowly(statement: sql.Executable, db: sql.Connection) -> sql.CursorResult[Any]:
+            allow_silence(db, _PRUNE_SECONDS)
+            return db.execute(statement)
+
+        newest_surplus = await self._database.read(lambda db: slowly(surplus, db).scalar())
         cutoff = max(newest_surplus or 0, time.time_ns() - int(seconds * 1e9))
         old = sql.select(key).where(ours, idle, updated <= sql.literal(cutoff, sql.BigInteger))
         delete = table.delete().where(key.in_(old.limit(_BATCH).with_for_update(skip_locked=True)))
-        while await self._database.write(lambda db: db.execute(delete).rowcount) == _BATCH:
+        while await self._database.write(lambda db: slowly(delete, db).rowcount) == _BATCH:
             pass
