@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from any2a import Question
+from any2a import AuthRequired, Question
 from any2a.wire.pauses import yes_or_no
 from tests.support import RpcError, Wire, answer, request_ids, said, state
 
@@ -115,6 +115,20 @@ async def test_any_message_resumes_a_task_that_needs_sign_in(wire):
     assert done["id"] == task["id"]
     assert "needed sign-in: Sign in at the desk." in answer(done)
     assert [entry["role"] for entry in done["history"]] == ["ROLE_USER", "ROLE_AGENT", "ROLE_USER"]
+
+
+@pytest.mark.parametrize("cancels", [True, False])
+async def test_a_request_left_at_its_sign_in_is_not_taken_up_by_a_later_task(served, cancels):
+    def guard(text):
+        if text == "delete everything":
+            raise AuthRequired("Sign in at the desk.")
+        return text
+
+    wire = Wire(served(guard))
+    task = await wire.send("delete everything")
+    if cancels:
+        await wire.cancel(task)
+    assert answer(await wire.send("hello", contextId=task["contextId"])) == "hello"
 
 
 async def test_a_subscriber_to_a_waiting_task_sees_it_resume(wire):

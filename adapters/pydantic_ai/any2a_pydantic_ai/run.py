@@ -25,7 +25,7 @@ from pydantic_ai import (
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import ProcessEventStream
 
-from any2a.adapter import Answer, Delta, Event, Paused, Progress, Turn
+from any2a.adapter import Answer, AuthRequired, Delta, Event, Paused, Progress, Turn
 from any2a_pydantic_ai import content, pauses, state
 from any2a_pydantic_ai.calls import ToolThreads
 
@@ -67,6 +67,8 @@ class Run:
                     self._keep(replace(after, deferred_tool_requests=self._waiting), before)
                     return pauses.paused(self._waiting)
                 if _last_said(after) == _last_said(before):
+                    if isinstance(error, AuthRequired) and not turn.resumes:
+                        raise  # With nothing saved, the request is given again after the sign-in.
                     # The model may have refused the input, and would in every later turn.
                     after = state.without_results(after, results.calls) if results else before
                 self._keep(after, before)

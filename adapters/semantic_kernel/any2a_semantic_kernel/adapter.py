@@ -6,14 +6,17 @@ from typing import Any
 
 from semantic_kernel.agents import ChatCompletionAgent
 from semantic_kernel.connectors.mcp import MCPPluginBase
+from semantic_kernel.exceptions import KernelException
 
 from any2a.adapter import (
     Adapter,
     Answer,
+    AuthRequired,
     Event,
     Paused,
     PerTurn,
     Profile,
+    Rejected,
     Tool,
     Turn,
     as_events,
@@ -83,16 +86,23 @@ class SemanticKernelAdapter(Adapter):
 
     async def _run(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
         conversation = turn.load(Conversation.model_validate_json) or Conversation()
+        arguments = await self._arguments(turn) or {}
         try:
             if not turn.resumes:
                 conversation.close_open_calls(turn.closing_note)
                 conversation.add_input(user_message(turn))
-            arguments = await self._arguments(turn) or {}
             scope = Scope(turn, arguments, self._tools, self._mcp, emit)
             run = Run(self._agent, conversation, scope, streams=True)
             text = await run.answer()
-        except BaseException:
-            conversation.drop_unanswered_input()
+        except BaseException as error:
+            # Semantic Kernel wraps what a function in the instructions raises.
+            cause: BaseException | None = error
+            while isinstance(cause, KernelException):
+                cause = cause.__cause__
+            if not isinstance(cause, AuthRequired):
+                conversation.drop_unanswered_input()
+            if isinstance(cause, Rejected | AuthRequired):
+                raise cause from None
             raise
         finally:
             turn.save(conversation.encode())

@@ -55,7 +55,7 @@ class Start:
     resumes: bool
     answers: dict[str, Any]
     closing_note: str
-    sign_in: str | None
+    preface: str | None
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _resume(change: Transaction, incoming: Incoming) -> Admission:
     conversation.waiting = ""
     task.history.append(once_answered(task.status.message))
     _join_queue(change, record, incoming, TaskState.TASK_STATE_WORKING)
-    return Admission(record, runs=True, start=_start(change, given))
+    return Admission(record, runs=True, start=_start(change, given, same_task=True))
 
 
 def _need_content(incoming: Incoming) -> None:
@@ -162,7 +162,9 @@ def _misdirected(change: Transaction, incoming: Incoming) -> str | None:
     return None
 
 
-def _start(change: Transaction, given: dict[str, Any] | None = None) -> Start:
+def _start(
+    change: Transaction, given: dict[str, Any] | None = None, *, same_task: bool = False
+) -> Start:
     """Open requests are used up here, before any tool runs, so none can be approved twice."""
     conversation = change.conversation
     if conversation.waiting and (left := change.task(conversation.waiting)):
@@ -182,7 +184,7 @@ def _start(change: Transaction, given: dict[str, Any] | None = None) -> Start:
         resumes=given is not None,
         answers=answers.unanswered(requests) if given is None else given,
         closing_note=note,
-        sign_in=sign_in,
+        preface=sign_in if same_task else None,
     )
 
 
@@ -236,7 +238,7 @@ def finish(
         if outcome.state in WAITING:
             conversation.waiting, conversation.requests = task.id, outcome.requests
         if outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED:
-            conversation.sign_in = str(outcome.says)
+            conversation.sign_in = outcome.preface
     _leave_queue(change, record)
     return record
 

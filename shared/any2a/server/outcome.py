@@ -26,6 +26,8 @@ class Outcome:
     requests: list[dict[str, Any]] = field(default_factory=list)
     keeps_state: bool = False
     """Whether the conversation's stored state must stay as it is."""
+    preface: str = ""
+    """After a sign-in: what the agent reads before the message that resumes the task."""
 
 
 def failed(reason: str) -> Outcome:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Collection
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from a2a.types import TaskState
@@ -69,6 +69,10 @@ class Runner:
             return outcome, None
         if workspace.state is start.state:
             workspace.state = None
+        if outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED:
+            remembers = turn.resumes or workspace.state is not None
+            preface = _sign_in_note(str(outcome.says)) if remembers else _said_again(turn)
+            outcome = replace(outcome, preface=preface)
         return outcome, workspace
 
     def _reads(self, start: Start) -> bool:
@@ -133,13 +137,21 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
+def _sign_in_note(reason: str) -> str:
+    return (
+        f"[Your last tool call needed sign-in: {reason} "
+        "If the user has now signed in, make the call again.]"
+    )
+
+
+def _said_again(turn: Turn) -> str:
+    """The request, for an agent that saved nothing of it."""
+    lost = (f"[{file.name} was not kept, and must be sent again.]" for file in turn.media)
+    return "\n".join(filter(None, [turn.prompt, *lost]))
+
+
 def _turn(incoming: Incoming, start: Start, key: str, live: LiveTask, workspace: Workspace) -> Turn:
-    prompt = incoming.prompt
-    if start.sign_in is not None:
-        prompt = (
-            f"[Your last tool call needed sign-in: {start.sign_in} "
-            f"If the user has now signed in, make the call again.]\n\n{prompt}"
-        )
+    prompt = f"{start.preface}\n\n{incoming.prompt}" if start.preface else incoming.prompt
     return Turn(
         text=incoming.content.text,
         data=incoming.content.data,

@@ -73,7 +73,7 @@ class Conversation:
     """The id of the task that waits for input or sign-in."""
     requests: list[dict[str, Any]] = field(default_factory=list)
     sign_in: str | None = None
-    """Why the last turn needed sign-in, if it did."""
+    """If the last turn needed sign-in: what the agent reads first when its task resumes."""
     links: dict[str, str] = field(default_factory=dict)
     state_format: str | None = None
     """`None` until the adapter has saved a state."""
