@@ -31,7 +31,7 @@ class _Connection(psycopg.Connection[Any]):
         try:
             wanted, heard = next(exchange), time.monotonic()
             while True:
-                # psycopg also wakes this ten times a second, with nothing ready.
+                # psycopg, from 3.2.11, also wakes this ten times a second with nothing ready.
                 if ready := (yield wanted):
                     heard = time.monotonic()
                 elif (silent := time.monotonic() - heard) > (
