@@ -12,7 +12,17 @@ from google.adk.sessions import Session
 from google.adk.workflow import BaseNode
 from google.genai import types
 
-from any2a.adapter import Answer, AuthRequired, Delta, File, Paused, Progress, Rejected, Turn
+from any2a.adapter import (
+    Answer,
+    AuthRequired,
+    Delta,
+    File,
+    Paused,
+    Progress,
+    Rejected,
+    Turn,
+    unwrap,
+)
 from any2a_adk import pauses
 from any2a_adk.calls import ToolWatcher
 from any2a_adk.content import answer_in, file_of, inline_files, text_of, user_message
@@ -56,9 +66,7 @@ class Run:
             outcome = Paused(requests) if requests else answer_in(exchange, self._nodes)
         except BaseException as error:
             # ADK wraps what a plugin raises.
-            cause: BaseException | None = error
-            while cause and type(cause) is RuntimeError:
-                cause = cause.__cause__
+            cause = unwrap(error, lambda outer: type(outer) is RuntimeError)
             if isinstance(cause, Rejected | AuthRequired):
                 error = cause
             await self._tidy_up(error, earlier)

@@ -21,6 +21,7 @@ from any2a.adapter import (
     Turn,
     as_events,
     per_turn,
+    unwrap,
 )
 from any2a_semantic_kernel.calls import Scope
 from any2a_semantic_kernel.content import IMAGE_TYPES, answer_of, user_message
@@ -96,9 +97,7 @@ class SemanticKernelAdapter(Adapter):
             text = await run.answer()
         except BaseException as error:
             # Semantic Kernel wraps what a function in the instructions raises.
-            cause: BaseException | None = error
-            while isinstance(cause, KernelException):
-                cause = cause.__cause__
+            cause = unwrap(error, lambda outer: isinstance(outer, KernelException))
             if not isinstance(cause, AuthRequired):
                 conversation.drop_unanswered_input()
             if isinstance(cause, Rejected | AuthRequired):

@@ -24,6 +24,7 @@ from any2a.adapter import (
     Tool,
     Turn,
     in_thread,
+    unwrap,
 )
 from any2a_semantic_kernel.content import file_of
 from any2a_semantic_kernel.mcp import McpPlugins, home_loop
@@ -104,8 +105,8 @@ class Call:
             # Arguments of the wrong type are the model's to correct.
             if self._started or not isinstance(error, FunctionExecutionException):
                 self.error = error
-            while isinstance(self.error, KernelInvokeException) and self.error.__cause__:
-                self.error = self.error.__cause__
+            if self.error is not None:
+                self.error = unwrap(self.error, lambda e: isinstance(e, KernelInvokeException))
             raise
 
     async def _invoke(self, /, **arguments: Any) -> object:

@@ -1,7 +1,7 @@
 """The contract between any2a and a framework: all that an adapter needs, and nothing of A2A."""
 
 from any2a.adapter.contract import Adapter, Profile, Tool
-from any2a.adapter.errors import AuthRequired, Rejected, needs_extra
+from any2a.adapter.errors import AuthRequired, Rejected, needs_extra, unwrap
 from any2a.adapter.events import (
     Answer,
     Approval,
@@ -46,4 +46,5 @@ __all__ = [
     "in_thread",
     "needs_extra",
     "per_turn",
+    "unwrap",
 ]

@@ -1,6 +1,6 @@
 """Exceptions whose text is written for the caller or the developer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -17,6 +17,13 @@ class AuthRequired(Exception):
 
 class UnreadableState(Exception):
     """A conversation's stored state cannot be read, so it must not be replaced."""
+
+
+def unwrap(error: BaseException, is_wrapper: Callable[[BaseException], bool]) -> BaseException:
+    """The exception that a framework has wrapped in its own, however often."""
+    while is_wrapper(error) and error.__cause__:
+        error = error.__cause__
+    return error
 
 
 @contextmanager
