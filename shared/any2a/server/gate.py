@@ -141,6 +141,12 @@ def refuse(refusal: Refusal, request: Request) -> Response:
     return JSONResponse(body, 200 if unparsed else refusal.status, refusal.headers)
 
 
+async def release_body(request: Request) -> None:
+    """For a route that needs only `PARSED`: the gate holds the bytes until they are read."""
+    async for _ in request.stream():
+        pass
+
+
 class GateContexts(ServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         call: Call = request.scope[CALL]

@@ -18,9 +18,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from any2a.server.errors import hide
-from any2a.server.gate import PARSED, GateContexts
+from any2a.server.gate import PARSED, GateContexts, release_body
 from any2a.server.handler import UNDERSTOOD, Handler
-from any2a.server.sends import Endpoint
+from any2a.server.sends import Endpoint, method_of
 
 T = TypeVar("T")
 
@@ -31,23 +31,13 @@ def with_old_methods(route: Endpoint, handler: Handler, grace: float) -> Endpoin
     adapter.handler = guarded(adapter.handler)
 
     async def endpoint(request: Request) -> Response:
-        if not adapter.supports_method(_method_of(request.scope[PARSED])):
+        if not adapter.supports_method(method_of(request.scope[PARSED])):
             return await route(request)
         body = request.scope[PARSED]
-        async for _ in request.stream():
-            pass  # The gate can now let go of the bytes.
+        await release_body(request)
         return await adapter.handle_request(body["id"], body["method"], body, request)
 
     return endpoint
-
-
-def _method_of(body: Any) -> str:
-    match body:
-        case {"jsonrpc": "2.0", "id": int(id) | str(id), "method": str(method), **other} if (
-            other.keys() <= {"params"} and not isinstance(id, bool)
-        ):
-            return method
-    return ""
 
 
 def old_rest_routes(handler: Handler, grace: float) -> list[Route]:

@@ -21,7 +21,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from any2a.server.gate import PARSED, GateContexts
+from any2a.server.gate import PARSED, GateContexts, release_body
 from any2a.server.handler import Handler
 from any2a.server.tasks import Update
 
@@ -44,8 +44,7 @@ def with_short_path(route: Endpoint, handler: Handler) -> Endpoint:
         if send is None or request.headers.get(VERSION_HEADER) != PROTOCOL_VERSION_1_0:
             return await route(request)
         id, streams, params = send
-        async for _ in request.stream():
-            pass  # The gate can now let go of the bytes.
+        await release_body(request)
         context = contexts.build(request)
         try:
             if streams:
@@ -59,18 +58,22 @@ def with_short_path(route: Endpoint, handler: Handler) -> Endpoint:
     return endpoint
 
 
-def _read_send(body: Any) -> tuple[int | str, bool, SendMessageRequest] | None:
+def method_of(body: Any) -> str:
+    """The method of a JSON-RPC call, or "" if its envelope is irregular."""
     match body:
-        case {
-            "jsonrpc": "2.0",
-            "id": int(id) | str(id),
-            "method": "SendMessage" | "SendStreamingMessage" as method,
-            "params": dict(fields),
-            **other,
-        } if not other and not isinstance(id, bool):
-            with suppress(Exception):  # The SDK's route meets the same error, and reports it.
-                params = ParseDict(fields, SendMessageRequest(), ignore_unknown_fields=True)
-                return id, method != "SendMessage", params
+        case {"jsonrpc": "2.0", "id": int(id) | str(id), "method": str(method), **other} if (
+            other.keys() <= {"params"} and not isinstance(id, bool)
+        ):
+            return method
+    return ""
+
+
+def _read_send(body: Any) -> tuple[int | str, bool, SendMessageRequest] | None:
+    method = method_of(body)
+    if method in ("SendMessage", "SendStreamingMessage") and isinstance(body.get("params"), dict):
+        with suppress(Exception):  # The SDK's route meets the same error, and reports it.
+            params = ParseDict(body["params"], SendMessageRequest(), ignore_unknown_fields=True)
+            return body["id"], method != "SendMessage", params
     return None
 
 
