@@ -65,7 +65,8 @@ def _terms(text: str, *, is_query: bool) -> set[str]:
 def _stem(word: str) -> str:
     """The same for a singular and its plural: price(s), box(es), summary and summaries."""
     # Of three letters, "ids" is a plural and "gas" is not.
-    if word.endswith("s") and len(word) > 2 and word[-2] not in ("s" if word[3:] else "saiou"):
+    singular_endings = ("ss", "as", "is", "os", "us") if len(word) == 3 else ("ss",)
+    if len(word) > 2 and word.endswith("s") and not word.endswith(singular_endings):
         word = word[:-1]
     if len(word) > 3 and word.endswith(("ie", "se", "xe", "ze", "oe", "che", "she")):
         word = word[:-1]

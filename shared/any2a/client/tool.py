@@ -31,6 +31,7 @@ from any2a.client.links import (
 from any2a.client.messages import compose
 from any2a.client.ranking import rank
 from any2a.client.reply import WAITING, Reply, State
+from any2a.wire import UNNAMED
 from any2a.wire.pauses import describe
 
 log = logging.getLogger("any2a")
@@ -144,8 +145,7 @@ class RemoteTool:
             raise RemoteAgentError(
                 f"{error} To make the tool without its card, give both name= and description=."
             ) from error
-        # Every agent that was given no name has the same one on its card.
-        name = f"agent_{_digest(self._target.url)}" if card.name == "agent" else _name_for(card)
+        name = f"agent_{_digest(self._target.url)}" if card.name == UNNAMED else _name_for(card)
         return name, wording.describe_agent(card)
 
     async def _listing(self, directory: Directory) -> dict[str, AgentCard]:

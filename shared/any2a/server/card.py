@@ -13,7 +13,7 @@ from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 from any2a.adapter import Profile
 from any2a.adapter.files import TEXT_TYPES
 from any2a.auth.scheme import Scheme
-from any2a.wire import QUOTED_CARDS
+from any2a.wire import QUOTED_CARDS, UNNAMED
 from any2a.wire.hosts import authority
 
 CardEdit: TypeAlias = Callable[[AgentCard], AgentCard | None]
@@ -39,7 +39,7 @@ class Cards:
     sign: Callable[[AgentCard], AgentCard] | None
 
     def build(self, profile: Profile, address: str, *, extended: bool = False) -> AgentCard:
-        name = profile.name or "agent"
+        name = profile.name or UNNAMED
         plain = f"The {name} agent." if profile.name else "An A2A agent."
         description = _summary(profile.description or "") or plain
         card = AgentCard(

@@ -17,6 +17,7 @@ from any2a.server.runner import ReleaseLinks, Runner
 from any2a.server.upkeep import Upkeep
 from any2a.server.webhooks import Webhooks
 from any2a.store import Store, StoreError
+from any2a.wire import UNNAMED
 
 _LAST_WEBHOOKS_SECONDS = 3
 
@@ -73,7 +74,7 @@ class Service:
 
     async def _assemble(self) -> None:
         self.profile = await self._describe()
-        name = self.profile.name or "agent"
+        name = self.profile.name or UNNAMED
         if multiprocessing.parent_process() and not (self._store.shared or "--reload" in sys.argv):
             log.warning("This worker keeps its tasks to itself. With several workers, pass store=.")
         await self._store.open(key_of(name))
