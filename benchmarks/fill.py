@@ -7,9 +7,9 @@ from uuid import NAMESPACE_OID, uuid4, uuid5
 from a2a.types import Message, Role, Task, TaskState
 
 from any2a import Limits
-from any2a.server.keys import key_of
-from any2a.server.records import Records
-from any2a.server.tasks import set_answer, set_status
+from any2a.server.ledger.keys import key_of
+from any2a.server.ledger.records import Records
+from any2a.server.messages.tasks import set_answer, set_status
 from any2a.store import Conversation, Store, TaskRecord, Transaction, store_at
 from any2a.wire.parts import text_part
 from benchmarks.agents import echo, reply_to

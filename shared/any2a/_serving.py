@@ -10,13 +10,13 @@ from any2a._limits import Limits
 from any2a.adapter import needs_extra
 from any2a.adapter.lookup import adapter_for
 from any2a.auth.scheme import Scheme
-from any2a.server.access import Access
 from any2a.server.app import AgentApp
+from any2a.server.bindings.access import Access
 from any2a.server.card import CardEdit, Cards
-from any2a.server.destinations import Destinations
 from any2a.server.executor import Executor
 from any2a.server.hosting import Server
 from any2a.server.service import Service
+from any2a.server.webhooks.destinations import Destinations
 from any2a.store import store_at
 
 __all__ = ["Server", "serve", "to_a2a", "to_executor"]

@@ -16,9 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from any2a import RemoteAgent, RemoteAgentError, RemoteTool
-from any2a.client.bodies import MAX_VALUES
 from any2a.client.cleaning import for_terminal, one_line, tool_name
-from any2a.client.connections import MAX_CARD_BYTES
+from any2a.client.transport.bodies import MAX_VALUES
+from any2a.client.transport.connections import MAX_CARD_BYTES
 from tests.client.rigs import card_for, chunk, message, responds, scripted, task, until
 
 SECRETS = {"token": "s3cret", "headers": {"X-Key": "s3cret"}}

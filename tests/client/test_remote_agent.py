@@ -26,7 +26,7 @@ from any2a import (
     Turn,
 )
 from any2a.client.agent import card_json
-from any2a.client.messages import MAX_HOPS
+from any2a.client.messages.compose import MAX_HOPS
 from tests.client.rigs import PATIENCE, until
 
 
@@ -198,7 +198,7 @@ async def test_one_agent_serves_many_loops_and_threads(shop):
 
 
 async def test_connections_are_reused_and_closed(shop, monkeypatch):
-    monkeypatch.setattr("any2a.client.exchange._END_OF_STREAM_SECONDS", PATIENCE)
+    monkeypatch.setattr("any2a.client.transport.exchange._END_OF_STREAM_SECONDS", PATIENCE)
     async with RemoteAgent(shop.url) as agent:
         await agent.ask("a")
         agent.ask_sync("b")

@@ -22,8 +22,8 @@ from any2a.adapter.relay import Link
 from any2a.adapter.turn import running_turn
 from any2a.auth import Tokens
 from any2a.client import release_links
-from any2a.client.links import MAX_DENIALS
-from any2a.client.wording import MAX_RESULT_CHARS
+from any2a.client.tool.links import MAX_DENIALS
+from any2a.client.tool.wording import MAX_RESULT_CHARS
 from tests.client.rigs import Shop, responds, stalling, until
 
 CANNOT_CANCEL = b'{"jsonrpc": "2.0", "id": 1, "error": {"code": -32002, "message": "No."}}'
@@ -330,7 +330,7 @@ async def test_a_cancelled_call_keeps_its_conversation(inside, shop):
 
 
 async def test_open_conversations_are_bounded(inside, monkeypatch):
-    monkeypatch.setattr("any2a.client.links.MAX_CONVERSATIONS", 2)
+    monkeypatch.setattr("any2a.client.tool.links.MAX_CONVERSATIONS", 2)
 
     steps = [await inside.call("order lamp") for _ in range(3)]
 
@@ -384,7 +384,7 @@ async def test_release_finds_the_credentials_of_a_tool_made_anew(served):
 async def test_release_gives_up_on_a_stalled_agent_and_the_next_call_catches_up(
     inside, shop, monkeypatch
 ):
-    monkeypatch.setattr("any2a.client.links.RELEASE_SECONDS", 0.2)
+    monkeypatch.setattr("any2a.client.tool.links.RELEASE_SECONDS", 0.2)
     await inside.call("order lamp")
     inside.links["unreadable"] = "{"
     healthy, shop.site.app = shop.site.app, stalling

@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from any2a import Delta, RemoteAgent, RemoteAgentError
-from any2a.client import resilience
+from any2a.client.transport import resilience
 from tests.client.rigs import (
     card_for,
     drops_after,
@@ -158,7 +158,7 @@ async def test_a_task_is_picked_up_after_a_restart(site):
 
 
 async def test_an_agent_that_stays_away_is_given_up(site, monkeypatch):
-    monkeypatch.setattr("any2a.client.exchange.PICK_UP_SECONDS", 0.2)
+    monkeypatch.setattr("any2a.client.transport.exchange.PICK_UP_SECONDS", 0.2)
     site.serve(scripted(card_for(site.url), [{"task": task("working", "Busy.")}, ...]))
     events = RemoteAgent(site.url, timeout=None).stream("Hi.")
     await anext(events)
@@ -271,7 +271,7 @@ async def test_a_conversation_does_not_move_to_a_fallback(shop, saying):
 
 
 async def test_a_stalled_or_busy_agent_leaves_time_for_its_fallbacks(saying, monkeypatch):
-    monkeypatch.setattr("any2a.client.calls._FALLBACK_SECONDS", 0.5)
+    monkeypatch.setattr("any2a.client.transport.calls._FALLBACK_SECONDS", 0.5)
     stalled, busy, spare = saying("Stalled."), saying("Busy."), saying("Spare.")
     stalled.app = stalling
     busy.faults.append(responds(503, headers={"Retry-After": "60"}))

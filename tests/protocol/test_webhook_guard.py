@@ -14,8 +14,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from any2a import to_a2a
-from any2a.server import destinations, webhooks
-from any2a.server.destinations import Destinations, ForbiddenDestination
+from any2a.server.webhooks import delivery as webhooks
+from any2a.server.webhooks import destinations
+from any2a.server.webhooks.destinations import Destinations, ForbiddenDestination
 from tests.protocol.bindings import JsonRpc
 from tests.protocol.keys import key_pair
 from tests.protocol.rigs import Receiver, desk, fails, site_of

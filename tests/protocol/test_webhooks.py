@@ -8,7 +8,7 @@ from itertools import pairwise
 import httpx
 import pytest
 
-from any2a.server import webhooks
+from any2a.server.webhooks import delivery as webhooks
 from tests.protocol.bindings import BINDINGS, Failure, JsonRpc, text_of
 from tests.protocol.rigs import Receiver, desk, fails, site_of
 from tests.support import Wire, eventually, message, state

@@ -167,7 +167,7 @@ async def test_a_page_of_large_tasks_ends_early_and_loses_none(served):
 
 
 async def test_webhooks_that_pile_up_hold_back_new_ones(served, clerk, hook, monkeypatch):
-    monkeypatch.setattr("any2a.server.webhooks.MOST_OWED", 1)
+    monkeypatch.setattr("any2a.server.webhooks.delivery.MOST_OWED", 1)
     wire, hook.up = Wire(served(clerk.clerk, webhooks=["127.0.0.1"])), False
     await wire.send("a", configuration=hook.configuration)
     with pytest.raises(RpcError, match="webhooks are still to be sent"):

@@ -16,7 +16,7 @@ from any2a.cli.arguments import Connection
 from any2a.cli.findings import Finding, error, ok, warning
 from any2a.cli.probing import first_line
 from any2a.client import RemoteAgent, RemoteAgentError
-from any2a.client.connections import MAX_CARD_BYTES
+from any2a.client.transport.connections import MAX_CARD_BYTES
 
 _CARD_PATH = "/.well-known/agent-card.json"
 _OLD_CARD_PATH = "/.well-known/agent.json"

@@ -14,7 +14,7 @@ from a2a.types import AgentCard, AgentInterface, GetTaskRequest
 from a2a.utils.constants import PROTOCOL_VERSION_CURRENT, VERSION_HEADER
 from a2a.utils.errors import TaskNotFoundError, VersionNotSupportedError
 
-from any2a.client.bodies import CheckedBody
+from any2a.client.transport.bodies import CheckedBody
 
 
 class Outcome(Enum):

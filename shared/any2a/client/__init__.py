@@ -3,8 +3,8 @@
 from any2a.client.agent import RemoteAgent
 from any2a.client.directory import Directory
 from any2a.client.errors import RemoteAgentError
-from any2a.client.links import release_links as release_links
 from any2a.client.reply import Reply, State
-from any2a.client.tool import RemoteTool
+from any2a.client.tool.links import release_links as release_links
+from any2a.client.tool.remote_tool import RemoteTool
 
 __all__ = ["Directory", "RemoteAgent", "RemoteAgentError", "RemoteTool", "Reply", "State"]

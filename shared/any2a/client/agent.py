@@ -10,13 +10,18 @@ import httpx
 from a2a.types import AgentCard
 
 from any2a.adapter import Delta, Progress
-from any2a.client import background
-from any2a.client.calls import Call
-from any2a.client.connections import Connections, credential_headers, origin, parse_address
-from any2a.client.endpoint import Endpoint
-from any2a.client.messages import Attachment, compose
+from any2a.client.messages.compose import Attachment, compose
 from any2a.client.reply import WAITING, Reply
-from any2a.client.signatures import VerifyKey, signature_check
+from any2a.client.transport import background
+from any2a.client.transport.calls import Call
+from any2a.client.transport.connections import (
+    Connections,
+    credential_headers,
+    origin,
+    parse_address,
+)
+from any2a.client.transport.endpoint import Endpoint
+from any2a.client.transport.signatures import VerifyKey, signature_check
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from typing import Self
 
 from a2a.types import AgentCard
 
-from any2a.client import background
 from any2a.client.agent import RemoteAgent, check_timeout, listed
-from any2a.client.calls import Call
 from any2a.client.errors import RemoteAgentError
 from any2a.client.ranking import rank
+from any2a.client.transport import background
+from any2a.client.transport.calls import Call
 
 logger = logging.getLogger("any2a.client")
 

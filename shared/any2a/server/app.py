@@ -16,14 +16,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from any2a.adapter import needs_extra
-from any2a.server.access import Access
+from any2a.server.bindings.access import Access
+from any2a.server.bindings.fast_path import with_short_path
+from any2a.server.bindings.gate import Gate, GateContexts, address_of
+from any2a.server.bindings.handler import Handler
+from any2a.server.bindings.v0_3 import old_rest_routes, with_old_methods
 from any2a.server.card import Cards
 from any2a.server.errors import log
-from any2a.server.gate import Gate, GateContexts, address_of
-from any2a.server.handler import Handler
-from any2a.server.old_protocol import old_rest_routes, with_old_methods
 from any2a.server.playground import playground_routes
-from any2a.server.sends import with_short_path
 from any2a.server.service import Service
 from any2a.store import StoreError
 
@@ -42,7 +42,7 @@ class AgentApp(Starlette):
         self._grpc = None
         if cards.grpc_port:
             with needs_extra("grpc"):
-                from any2a.server.grpc import GrpcServer
+                from any2a.server.bindings.grpc import GrpcServer
             self._grpc = GrpcServer(handler, grpc_host, cards.grpc_port, cards.url, service.limits)
 
         gate = [Middleware(Gate, service, access, cards.url)]

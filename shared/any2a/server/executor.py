@@ -6,9 +6,9 @@ from a2a.types import Message, Part, Role, SendMessageRequest, Task, TaskState
 from a2a.utils.errors import A2AError, ContentTypeNotSupportedError, InvalidParamsError
 
 from any2a.server.errors import Refusal, hide
-from any2a.server.intake import take_in
+from any2a.server.messages.intake import take_in
+from any2a.server.messages.tasks import WAITING, copy_of, set_status, status_update
 from any2a.server.service import Service
-from any2a.server.tasks import WAITING, copy_of, set_status, status_update
 from any2a.wire.parts import text_part
 
 _STILL_WAITING = (InvalidParamsError, ContentTypeNotSupportedError, Refusal)

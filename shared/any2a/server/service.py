@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from any2a._limits import Limits
 from any2a.adapter import Adapter, Profile
-from any2a.server.destinations import Destinations
-from any2a.server.engine import Engine
 from any2a.server.errors import log
-from any2a.server.keys import key_of
-from any2a.server.records import Records
-from any2a.server.runner import ReleaseLinks, Runner
-from any2a.server.upkeep import Upkeep
-from any2a.server.webhooks import Webhooks
+from any2a.server.ledger.keys import key_of
+from any2a.server.ledger.records import Records
+from any2a.server.turns.engine import Engine
+from any2a.server.turns.runner import ReleaseLinks, Runner
+from any2a.server.turns.upkeep import Upkeep
+from any2a.server.webhooks.delivery import Webhooks
+from any2a.server.webhooks.destinations import Destinations
 from any2a.store import Store, StoreError
 from any2a.wire import UNNAMED
 

@@ -8,7 +8,8 @@ from typing import Any
 import httpx
 
 from any2a._serving import Server, serve
-from any2a.client import RemoteAgent, background
+from any2a.client import RemoteAgent
+from any2a.client.transport import background
 from any2a.testing.contract.shop import Shop
 from any2a.testing.contract.wire import PATIENCE, Wire
 from any2a.testing.model import ScriptedModel

@@ -1,0 +1,1 @@
+"""A remote agent as a part of a local one."""

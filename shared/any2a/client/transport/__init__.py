@@ -1,0 +1,1 @@
+"""Reaching an agent: cards, connections, retries and time limits."""

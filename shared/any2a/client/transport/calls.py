@@ -1,0 +1,163 @@
+"""A call as a whole: its time limit, its fallbacks and each address's breaker."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from a2a.types import SendMessageRequest
+
+from any2a.adapter import Delta, Progress
+from any2a.client.cleaning import one_line
+from any2a.client.errors import (
+    MAX_REASON_CHARS,
+    RemoteAgentError,
+    RemoteTimeoutError,
+    UnavailableError,
+)
+from any2a.client.messages.transcript import STOPS, Transcript
+from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State
+from any2a.client.transport.cards import CARD_SECONDS, FetchedCard
+from any2a.client.transport.endpoint import Endpoint
+from any2a.client.transport.exchange import Exchange
+from any2a.client.transport.resilience import Breaker, retrying
+
+T = TypeVar("T")
+
+logger = logging.getLogger("any2a.client")
+
+_FALLBACK_SECONDS = 5.0
+"""The longest that an address is tried while another one is left."""
+
+_ENDINGS = {State.FAILED: "failed", State.REJECTED: "was rejected", State.CANCELED: "was canceled"}
+
+
+class Call:
+    """Runs on the background loop. The time limit counts from when this is made."""
+
+    def __init__(self, endpoints: Sequence[Endpoint], timeout: float | None) -> None:
+        self.transcript: Transcript | None = None
+        """What was heard of the latest task, however the call ended."""
+        self.resumed: Reply | None = None
+        """The pause that the latest message answered."""
+        self._endpoints = endpoints
+        self._timeout = timeout
+        self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+
+    async def card(self, *, retry: bool = True) -> FetchedCard:
+        async def fetch(endpoint: Endpoint, patience: float) -> FetchedCard:
+            retries = endpoint.retries if retry else 0
+            attempts = retrying(seconds=patience, retries=retries, safe=lambda error: True)
+            async with self._guarded(endpoint, endpoint.card_breaker):
+                return await attempts(endpoint.cards.get, min(patience, CARD_SECONDS))
+
+        return self._endpoints[0].cards.fresh() or await self._first_to_answer(
+            self._endpoints, fetch
+        )
+
+    async def send(
+        self,
+        request: SendMessageRequest,
+        after: Reply | None,
+        show: Callable[[Delta | Progress], None] = lambda event: None,
+    ) -> Reply:
+        self.resumed = after if request.message.task_id else None
+
+        async def send(endpoint: Endpoint, patience: float) -> Reply:
+            exchange = Exchange(endpoint, show, self.resumed._task if self.resumed else None)
+            self.transcript = exchange.transcript
+            async with self._guarded(endpoint, endpoint.breaker):
+                return await exchange.send(request, patience)
+
+        is_held = after and (after.context_id or request.message.task_id)
+        endpoints = [self._holder(after)] if after and is_held else self._endpoints
+        return checked(await self._first_to_answer(endpoints, send))
+
+    async def rejoin(self, known: Reply) -> Reply:
+        """The task as it stands now, once it has stopped working. It may have ended badly."""
+        endpoint = self._holder(known)
+        exchange = Exchange(endpoint, lambda event: None)
+        async with self._guarded(endpoint, endpoint.breaker):
+            return await exchange.rejoin(known.task_id)
+
+    async def cancel(self, known: Reply) -> None:
+        """Past the breaker: a task that is left running costs more than one more try."""
+        endpoint = self._holder(known)
+
+        async def cancel() -> None:
+            channel = await endpoint.connect(CARD_SECONDS)
+            try:
+                await channel.cancel(known.task_id)
+            except UnavailableError:
+                raise
+            except RemoteAgentError:
+                if STOPS.get((await channel.get(known.task_id)).status.state) in (None, *WAITING):
+                    raise
+
+        attempts = retrying(seconds=self._left(), retries=endpoint.retries, safe=lambda error: True)
+        async with self._time_limit(endpoint):
+            await attempts(cancel)
+
+    def _holder(self, reply: Reply) -> Endpoint:
+        for endpoint in self._endpoints:
+            if reply._url in ("", endpoint.url):
+                return endpoint
+        raise ValueError(
+            f"This reply came from {reply._url}, not from {self._endpoints[0].url}. "
+            "A conversation stays with the agent that holds it."
+        )
+
+    async def _first_to_answer(
+        self, endpoints: Sequence[Endpoint], ask: Callable[[Endpoint, float], Awaitable[T]]
+    ) -> T:
+        failures: list[RemoteAgentError] = []
+        for place, endpoint in enumerate(endpoints):
+            others = len(endpoints) - place - 1
+            share = min(self._left() / (others + 1), _FALLBACK_SECONDS)
+            try:
+                return await ask(endpoint, share if others else self._left())
+            except (UnavailableError, RemoteTimeoutError) as error:
+                # The agent may come back elsewhere, and asking for its card is a safe way to look.
+                endpoint.cards.forget()
+                is_unsent = isinstance(error, UnavailableError) and error.unsent
+                if not is_unsent or len(endpoints) == 1:
+                    raise
+                failures.append(error)
+                if others:
+                    logger.warning("Trying a fallback. %s", error)
+        message = " ".join(["Neither the agent nor a fallback answered.", *map(str, failures)])
+        raise UnavailableError(message) from failures[-1]
+
+    def _left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @asynccontextmanager
+    async def _guarded(self, endpoint: Endpoint, breaker: Breaker) -> AsyncIterator[None]:
+        with breaker.guard():
+            async with self._time_limit(endpoint):
+                yield
+
+    @asynccontextmanager
+    async def _time_limit(self, endpoint: Endpoint) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(None if self._timeout is None else self._left()) as limit:
+                yield
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise RemoteTimeoutError(
+                f"{endpoint.url} did not answer within {self._timeout:g} s. "
+                "If it needs longer, raise the timeout."
+            ) from None
+
+
+def checked(reply: Reply) -> Reply:
+    if reply.state in ENDED_BADLY:
+        reason = one_line(reply.text, MAX_REASON_CHARS) or "It gave no reason."
+        raise RemoteAgentError(
+            f"The task at {reply._url} {_ENDINGS[reply.state]}: {reason}", reply=reply
+        )
+    return reply

@@ -1,0 +1,1 @@
+"""From a request on any binding to an A2A operation."""

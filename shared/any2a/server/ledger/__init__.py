@@ -1,0 +1,1 @@
+"""The transactions on tasks and conversations."""

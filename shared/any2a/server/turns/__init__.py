@@ -1,0 +1,1 @@
+"""Running turns, and following them."""

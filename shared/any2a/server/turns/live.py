@@ -1,0 +1,117 @@
+"""The stream of a turn that runs in this process."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+
+from a2a.types import Task, TaskState
+
+from any2a.adapter import Progress
+from any2a.server.messages.tasks import (
+    Update,
+    answer_update,
+    closing_updates,
+    copy_of,
+    set_answer,
+    set_status,
+    status_update,
+)
+from any2a.wire import TOOL_KEY
+from any2a.wire.parts import text_part
+
+BATCH_SECONDS = 0.05
+
+
+class LiveTask:
+    """Logs a turn's events. Each reader goes at its own pace, so a slow one misses nothing."""
+
+    def __init__(self, begun: Task) -> None:
+        self.begun = begun
+        self.ended: asyncio.Future[Task | Exception] = asyncio.get_running_loop().create_future()
+        self._current: Task | None = None
+        self._events: list[Update | str] = []
+        self._grew = asyncio.Event()
+        self._sent: list[str] = []
+        self._unsent: list[str] = []
+        self._batch: asyncio.TimerHandle | None = None
+        self._after_tool = False
+
+    @property
+    def position(self) -> int:
+        """How many events there have been."""
+        return len(self._events)
+
+    def snapshot(self) -> Task:
+        """The task as the events so far have made it."""
+        task = copy_of(self._current or self.begun)
+        if self._sent:
+            set_answer(task, [text_part("".join(self._sent))])
+        return task
+
+    def write(self, text: str) -> None:
+        if not text or self.ended.done():
+            return
+        self._unsent.append(f"\n\n{text}" if self._after_tool and self._sent else text)
+        self._after_tool = False
+        if self._batch is None:
+            self._send_batch()
+
+    def _send_batch(self) -> None:
+        self._batch = None
+        if self._unsent:
+            self._flush()
+            self._batch = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._send_batch)
+
+    def _flush(self) -> None:
+        if self._unsent:
+            self._sent.append("".join(self._unsent))
+            self._unsent.clear()
+            # Kept as text: most turns have no reader, and never need the event.
+            self._add(self._sent[-1])
+
+    def report(self, progress: Progress | None) -> None:
+        """Say that the task is working, and on what."""
+        if self.ended.done():
+            return
+        self._flush()
+        task = self._current = self._current or copy_of(self.begun)
+        metadata = {TOOL_KEY: progress.tool} if progress and progress.tool else None
+        set_status(task, TaskState.TASK_STATE_WORKING, progress.text if progress else (), metadata)
+        self._add(status_update(task))
+
+    def break_text(self) -> None:
+        """What is written next starts a new paragraph."""
+        self._flush()
+        self._after_tool = True
+
+    def end(self, result: Task | Exception) -> None:
+        if self._batch:
+            self._batch.cancel()
+        self._flush()
+        self.ended.set_result(result)
+        self._grew.set()
+
+    def _add(self, event: Update | str) -> None:
+        self._events.append(event)
+        self._grew.set()
+
+    async def result(self) -> Task:
+        result = await asyncio.shield(self.ended)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def updates(self, position: int = 0) -> AsyncGenerator[Update, None]:
+        """The events from `position` to the end of the turn."""
+        append = any(isinstance(event, str) for event in self._events[:position])
+        while position < len(self._events) or not self.ended.done():
+            if position == len(self._events):
+                self._grew.clear()
+                await self._grew.wait()
+                continue
+            event = self._events[position]
+            position += 1
+            if isinstance(event, str):
+                event, append = answer_update(self.begun, [text_part(event)], append=append), True
+            yield event
+        for event in closing_updates(await self.result()):
+            yield event
