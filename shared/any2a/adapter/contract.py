@@ -1,8 +1,9 @@
 """What an adapter implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from any2a.adapter.events import Event
@@ -32,6 +33,25 @@ class Profile:
     tools: Sequence[Tool] = ()
     media_types: Sequence[str] = ()
     url_types: Sequence[str] = ()
+    resumable: bool = False
+    """Whether its turns call `Turn.checkpoint` and go on from one, as `durable=True` needs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    """An agent that a framework's own project file describes, for `any2a serve`.
+
+    A function in the entry-point group `any2a.projects` makes one from the file's path and the
+    name after the colon, or `None`. The entry point's name is a pattern for the file's name.
+    """
+
+    load: Callable[[], object]
+    """Imports and gives the agent, its adapter or a `Factory`, once the environment is set."""
+    name: str | None = None
+    """For an agent that has no name of its own."""
+    description: str | None = None
+    env: Path | Mapping[str, str] | None = None
+    """The project's settings, if it names other ones than the `.env` beside it."""
 
 
 class Adapter(ABC):
@@ -43,6 +63,13 @@ class Adapter(ABC):
 
     state_format: ClassVar[str] = "1"
     """Stored beside each saved state. A state in another format fails its turn and is kept."""
+    older_state_formats: ClassVar[Sequence[str]] = ()
+    """Earlier formats that the adapter still reads. It tells them apart by their bytes."""
+
+    @classmethod
+    def serves(cls, candidate: object) -> bool:
+        """Whether this object of the framework's is an agent, and not, say, a model or a tool."""
+        return True
 
     @abstractmethod
     async def describe(self) -> Profile:

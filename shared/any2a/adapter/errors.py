@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 
 class Rejected(Exception):
@@ -15,6 +16,41 @@ class AuthRequired(Exception):
     """
 
 
+class Failed(Exception):
+    """Raise to end the task as `failed`. Unlike any other error's text, the caller sees this."""
+
+
+class AgentChanged(Failed):
+    """Raise when a stored pause no longer fits the agent, before anything has run."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The agent has changed since it asked, and no longer waits for this answer. Nothing "
+            "that was not approved has run. Send your request again."
+        )
+
+
+class Outgrown(Failed):
+    """The conversation no longer fits its model. A calling agent then starts a new one."""
+
+    def __init__(self) -> None:
+        super().__init__("This conversation has outgrown the model. Start a new conversation.")
+
+
+class Refused(Rejected):
+    """The model or its provider would not answer. `kind` is `refusal`, `safety` or `filter`."""
+
+    def __init__(self, kind: Literal["refusal", "safety", "filter"]) -> None:
+        self.kind = kind
+        super().__init__(
+            {
+                "refusal": "The model refused to answer.",
+                "safety": "The model's provider blocked this for safety.",
+                "filter": "A content filter of the model's provider blocked this.",
+            }[kind]
+        )
+
+
 class UnreadableState(Exception):
     """A conversation's stored state cannot be read, so it must not be replaced."""
 
@@ -24,6 +60,18 @@ def unwrap(error: BaseException, is_wrapper: Callable[[BaseException], bool]) ->
     while is_wrapper(error) and error.__cause__:
         error = error.__cause__
     return error
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Wrap a tool call, inside the asyncio task that runs it, so that `sys.exit()` is an error.
+
+    asyncio stops the whole event loop when `SystemExit` leaves a task.
+    """
+    try:
+        yield
+    except SystemExit as error:
+        raise RuntimeError(f"The agent's code called sys.exit({error.code!r}).") from error
 
 
 @contextmanager

@@ -37,6 +37,8 @@ class Progress:
     text: str
     _: KW_ONLY
     tool: str | None = None
+    agents: Sequence[str] = ()
+    """For a remote agent's note: the names of the agents that it came through, its author last."""
 
     def __post_init__(self) -> None:
         _need_text(self, "text")
@@ -48,16 +50,33 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Data:
+    """A value with a media type and metadata of its own, as extensions of A2A ask for."""
+
+    value: Any
+    _: KW_ONLY
+    media_type: str = "application/json"
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _need_text(self, "media_type")
+
+
+@dataclass(frozen=True)
 class Answer:
     """The result of a turn.
 
-    `data` is anything that Pydantic can write as JSON. With no `text`, that JSON is the text too.
+    `data` is anything that Pydantic can write as JSON, a `Data`, or a list of `Data`. With no
+    `text`, that JSON is the text too.
     """
 
     text: str = ""
     _: KW_ONLY
     data: Any = None
     files: Sequence[File] = ()
+    truncated: bool = False
+    """Whether the model ran out of tokens before the text was whole."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _need_text(self, "text")
@@ -71,9 +90,11 @@ class Approval:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     id: str = field(default_factory=_new_id)
+    reason: str = ""
+    """Why this call needs approval, for the person who decides."""
 
     def __post_init__(self) -> None:
-        _need_text(self, "tool", "id")
+        _need_text(self, "tool", "id", "reason")
 
 
 @dataclass(frozen=True)
@@ -113,6 +134,8 @@ class Paused:
     """Ends a turn that needs answers. The next turn has them in `Turn.answers`, by request id."""
 
     requests: Sequence[Request]
+    _: KW_ONLY
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 Event: TypeAlias = Delta | Progress | Answer | Paused

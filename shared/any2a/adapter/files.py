@@ -4,7 +4,7 @@ import codecs
 import io
 import mimetypes
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from email.message import Message
 from fnmatch import fnmatchcase
 
@@ -25,11 +25,24 @@ _OTHER_TEXT_TYPES = (
     "application/x-sh",
     "application/x-yaml",
 )
+_USUAL_NAMES = {
+    "application/x-pdf": "application/pdf",
+    "image/jpg": "image/jpeg",
+    "image/pjpeg": "image/jpeg",
+    "image/x-png": "image/png",
+}
 
 # Python's own table, not the machine's, so that a name means the same type everywhere.
 _TYPES_BY_NAME = mimetypes.MimeTypes()
 for _type, _suffixes in {
     "application/toml": "toml",
+    "application/vnd.oasis.opendocument.presentation": "odp",
+    "application/vnd.oasis.opendocument.spreadsheet": "ods",
+    "application/vnd.oasis.opendocument.text": "odt",
+    "application/vnd.ms-excel.sheet.macroenabled.12": "xlsm",
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation": "pptx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
     "application/x-ndjson": "jsonl ndjson",
     "application/yaml": "yaml yml",
     "image/webp": "webp",
@@ -47,7 +60,17 @@ def matches(media_type: str, patterns: Iterable[str]) -> bool:
 
 
 def _bare(media_type: str) -> str:
-    return media_type.partition(";")[0].strip().lower()
+    bare = media_type.partition(";")[0].strip().lower()
+    return _USUAL_NAMES.get(bare, bare)
+
+
+def for_model(file: "File") -> "File":
+    """The file with a media type that providers take: bare, in lower case, by its usual name."""
+    return replace(file, media_type=_bare(file.media_type))
+
+
+def suffix_for(media_type: str) -> str:
+    return _TYPES_BY_NAME.guess_extension(_bare(media_type)) or ""
 
 
 @dataclass(frozen=True)
@@ -67,8 +90,9 @@ class File:
             raise TypeError(f"File {self.name!r} needs bytes as content. Use text.encode().")
         guess, packing = _TYPES_BY_NAME.guess_type(f"/{self.name}")
         # Browsers on Windows label every CSV file as an Excel workbook.
-        mislabelled = guess == "text/csv" and self.media_type == "application/vnd.ms-excel"
-        if self.media_type in ("", UNKNOWN_TYPE) or mislabelled:
+        labelled = _bare(self.media_type)
+        mislabelled = guess == "text/csv" and labelled == "application/vnd.ms-excel"
+        if labelled in ("", UNKNOWN_TYPE) or mislabelled:
             object.__setattr__(self, "media_type", guess if guess and not packing else UNKNOWN_TYPE)
 
 

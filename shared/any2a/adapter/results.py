@@ -2,9 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from typing import Any
+from typing import Any, TypeAlias
 
-from any2a.adapter.events import Answer, Event, Paused
+from any2a.adapter.errors import contained
+from any2a.adapter.events import Answer, Approval, Event, Paused, Question
+from any2a.adapter.threads import on_this_loop
+
+Emit: TypeAlias = Callable[[Event], None]
+"""Sends a `Delta` or a `Progress` to the caller. Safe from any thread."""
 
 
 def as_answer(result: object) -> Answer:
@@ -14,8 +19,15 @@ def as_answer(result: object) -> Answer:
     return Answer(str.__str__(result)) if isinstance(result, str) else Answer(data=result)
 
 
+def as_result(result: object) -> Answer | Paused:
+    """Like `as_answer`, but a `Question` or an `Approval` pauses, and a `Paused` stays as it is."""
+    if isinstance(result, Question | Approval):
+        return Paused([result])
+    return result if isinstance(result, Paused) else as_answer(result)
+
+
 async def as_events(
-    work: Callable[[Callable[[Event], None]], Coroutine[Any, Any, Answer | Paused]],
+    work: Callable[[Emit], Coroutine[Any, Any, Answer | Paused]],
 ) -> AsyncGenerator[Event, None]:
     """Run `work(emit)`. Yield each event that it emits, as it does, and then its result.
 
@@ -23,7 +35,12 @@ async def as_events(
     and waits for it.
     """
     events: asyncio.Queue[Event | None] = asyncio.Queue()
-    task = asyncio.create_task(work(events.put_nowait))
+
+    async def run() -> Answer | Paused:
+        with contained():
+            return await work(on_this_loop(events.put_nowait))
+
+    task = asyncio.create_task(run())
     task.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while event := await events.get():

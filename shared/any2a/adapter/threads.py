@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import ParamSpec, TypeVar
 
+from any2a.adapter.errors import contained
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -21,9 +23,30 @@ async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
 
     def call() -> T:
         try:
-            return function(*args, **kwargs)
+            with contained():
+                return function(*args, **kwargs)
         except StopIteration as error:
             # A future cannot hold this one, and whoever awaits it would wait for ever.
             raise RuntimeError("The function raised StopIteration.") from error
 
     return await asyncio.get_running_loop().run_in_executor(_POOL, copy_context().run, call)
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def on_this_loop(callback: Callable[[T], object]) -> Callable[[T], None]:
+    """`callback`, to be called from any thread. It runs on the loop that is running now."""
+    loop = asyncio.get_running_loop()
+
+    def call(argument: T) -> None:
+        if running_loop() is loop:
+            callback(argument)
+        elif not loop.is_closed():
+            loop.call_soon_threadsafe(callback, argument)
+
+    return call

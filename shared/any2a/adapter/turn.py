@@ -1,13 +1,17 @@
 """One message to an agent, with all that the agent may know about it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from any2a.adapter.errors import UnreadableState
-from any2a.adapter.events import Progress
+from any2a.adapter.events import Progress, Request
 from any2a.adapter.files import File
+from any2a.adapter.threads import running_loop
+from any2a.adapter.usage import Usage
+from any2a.adapter.workspace import Workspace as Workspace
 
 T = TypeVar("T")
 
@@ -18,19 +22,7 @@ INTERRUPTED = (
     "This call was interrupted, and may or may not have taken effect. "
     "Do not repeat it unless the user asks."
 )
-
-
-@dataclass
-class Workspace:
-    """What a turn may change. The server stores it when the turn ends, however it ends."""
-
-    state: bytes | None = None
-    files: list[File] = field(default_factory=list)
-    links: dict[str, str] = field(default_factory=dict)
-    """Where this conversation's remote conversations stand: encoded `Link`s, under any keys."""
-    hops: int = 0
-    """How many agents have passed this request on."""
-    report: Callable[[Progress], None] = lambda progress: None
+"""What to tell a model in place of the result of a call that was cut short."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +31,7 @@ class Turn:
 
     A turn either `resumes` a pause, with one answer for each open request and no prompt, or
     brings new input. With new input nothing that is still open may run: the adapter gives each
-    open call `closing_note` as its result.
+    open call `closing_note` as its result. A `durable` turn may also be one that `recovers`.
     """
 
     text: str = ""
@@ -54,13 +46,30 @@ class Turn:
     resumes: bool = False
     answers: Mapping[str, Any] = field(default_factory=dict)
     """By request id. If new input came instead, approvals are `False` and questions `None`."""
+    requests: Mapping[str, Request] = field(default_factory=dict)
+    """What was open, by the same ids, as the person was shown it: arguments are plain JSON."""
     closing_note: str = INTERRUPTED
+
+    durable: bool = False
+    """Whether another process takes this turn over from its last `checkpoint` if this one stops."""
+    recovers: bool = False
+    """Whether this is that other process. The state is the last checkpoint's, which holds the
+    input, so there is no prompt. `resumes` and `answers` are as they were when the turn began."""
+    interrupted: Collection[str] = ()
+    """The ids of the calls that were running when the process stopped. They must not run again:
+    each gets `INTERRUPTED` as its result, but for a `RemoteTool`'s, which picks its task up."""
 
     streamed: bool = True
     """False if the caller waits for the whole answer, so that the model need not stream."""
 
     caller: str | None = None
     """The stable id of the signed-in caller, or `None` without auth."""
+    token: str | None = field(default=None, repr=False)
+    """The caller's bearer token, as it was sent. It is checked only if the server has auth."""
+    claims: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Those of a verified JWT. Otherwise empty."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The request's headers. Their names can be looked up in any letter case."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """What the caller attached. It proves nothing about who they are."""
     message_id: str = ""
@@ -77,7 +86,43 @@ class Turn:
 
     def attach(self, file: File) -> None:
         """Send a file with the answer. The model does not see it."""
-        self._workspace.files.append(file)
+        self._workspace.attach(file)
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        """Every file of this conversation: the caller's, and what tools and remote agents made."""
+        return self._workspace.shelf.names
+
+    async def file(self, name: str) -> File:
+        """A file of this conversation, from any turn. Raises `LookupError`, with the names."""
+        return await asyncio.wrap_future(self._workspace.shelf.get(name))
+
+    def file_sync(self, name: str) -> File:
+        """`file`, for a sync tool in its thread."""
+        found = self._workspace.shelf.get(name)
+        if not found.done() and running_loop() is self._workspace.loop:
+            raise RuntimeError("file_sync() would block the server. Use `await turn.file(name)`.")
+        return found.result()
+
+    def add_usage(self, usage: Usage) -> None:
+        """Count what a model request cost. Safe from any thread."""
+        self._workspace.usage.append(usage)
+
+    async def checkpoint(
+        self,
+        snapshot: Callable[[], bytes],
+        *,
+        starting: str | None = None,
+        ended: str | None = None,
+    ) -> None:
+        """Store the state that `snapshot` gives, if the turn is `durable`. Safe from any loop.
+
+        Await it before each tool runs, with the call's id as `starting` and the call in the
+        state; and after, with the id as `ended` and its result, or its pause, in the state. If
+        the turn is being handed over, this ends in cancellation, and later saves do not count.
+        """
+        if self.durable:
+            await self._workspace.checkpoint(snapshot, starting, ended)
 
     def load(self, parse: Callable[[bytes], T]) -> T | None:
         """Parse the conversation's state, or give `None` if it has none yet.

@@ -30,14 +30,17 @@ def yes_or_no(text: str) -> bool | None:
 def describe(requests: Sequence[Approval | Question]) -> str:
     """The requests in words, naming every tool and its arguments."""
     lines = [
-        f"Approve {request.tool}({json.dumps(to_json(request.arguments), ensure_ascii=False)})?"
-        if isinstance(request, Approval)
-        else request.text
-        for request in requests
+        _ask_for(request) if isinstance(request, Approval) else request.text for request in requests
     ]
     if any(isinstance(request, Approval) for request in requests):
         lines.append('Reply "yes" or "no".')
     return "\n".join(lines)
+
+
+def _ask_for(approval: Approval) -> str:
+    arguments = json.dumps(to_json(approval.arguments), ensure_ascii=False)
+    # On the same line, so that a reason cannot pass for another request.
+    return " ".join([f"Approve {approval.tool}({arguments})?", *approval.reason.split()])
 
 
 def request_parts(requests: Sequence[Approval | Question]) -> list[Part]:
@@ -60,8 +63,9 @@ def once_answered(asking: Message) -> Message:
 
 def request_to_json(request: Approval | Question) -> dict[str, Any]:
     if isinstance(request, Approval):
-        arguments = to_json(request.arguments)
-        return {"id": request.id, "kind": "approval", "tool": request.tool, "arguments": arguments}
+        call = {"tool": request.tool, "arguments": to_json(request.arguments)}
+        reason = {"reason": request.reason} if request.reason else {}
+        return {"id": request.id, "kind": "approval", **call, **reason}
     schema = {"schema": to_json(request.schema)} if request.schema else {}
     return {"id": request.id, "kind": "question", "text": request.text, **schema}
 
@@ -69,7 +73,7 @@ def request_to_json(request: Approval | Question) -> dict[str, Any]:
 def request_from_json(fields: Any) -> Approval | Question | None:
     match fields:
         case {"kind": "approval", "id": str(id), "tool": str(tool), "arguments": dict(arguments)}:
-            return Approval(tool, arguments, id=id)
+            return Approval(tool, arguments, id=id, reason=str(fields.get("reason") or ""))
         case {"kind": "question", "id": str(id), "text": str(text)}:
             return Question(text, schema=fields.get("schema"), id=id)
     return None
@@ -79,7 +83,7 @@ def _adk_call(request: Approval | Question) -> dict[str, Any]:
     if isinstance(request, Question):
         return {"id": request.id, "name": ADK_QUESTION, "args": {"message": request.text}}
     call = {"id": f"{request.id}-call", "name": request.tool, "args": request.arguments}
-    confirmation = {"hint": f"Approve {request.tool}?", "confirmed": False}
+    confirmation = {"hint": request.reason or f"Approve {request.tool}?", "confirmed": False}
     args = {"originalFunctionCall": call, "toolConfirmation": confirmation}
     return {"id": request.id, "name": ADK_APPROVAL, "args": args}
 

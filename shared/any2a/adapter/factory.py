@@ -1,0 +1,91 @@
+"""An agent that is made anew for each turn."""
+
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
+from functools import partial
+
+from any2a.adapter.contract import Adapter, Profile
+from any2a.adapter.events import Event
+from any2a.adapter.lookup import adapter_for
+from any2a.adapter.threads import in_thread
+from any2a.adapter.turn import Turn
+
+
+class Factory(Adapter):
+    """Serves what `make` gives: an agent or an adapter, made for each turn and closed after it.
+
+    `make` takes nothing or the `Turn`, and is sync, async or an async context manager. It is also
+    called once for the card, with an empty `Turn`.
+    """
+
+    def __init__(self, make: Callable[..., object]) -> None:
+        if not (inspect.isroutine(make) or inspect.isclass(make) or isinstance(make, partial)):
+            raise TypeError(
+                f"Factory takes a function that makes the agent, but got {type(make).__name__}. "
+                "Pass the function without calling it."
+            )
+        signature = inspect.signature(make)
+        self._takes_turn = _wants_turn(signature)
+        try:
+            signature.bind(*[None] * self._takes_turn)
+        except TypeError:
+            raise TypeError(
+                f"A Factory's function takes nothing or the Turn, but this one takes {signature}. "
+                "Wrap it, as in Factory(lambda turn: make_agent(...))."
+            ) from None
+        self._make = make
+
+    async def describe(self) -> Profile:
+        async with self._made(Turn()) as (adapter, profile):
+            # The stored state is that of the adapter inside.
+            vars(self).update(
+                state_format=adapter.state_format, older_state_formats=adapter.older_state_formats
+            )
+            return profile
+
+    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        async with self._made(turn) as (adapter, _):
+            if adapter.state_format != self.state_format:
+                raise TypeError("A Factory must make agents of one kind, as they share a state.")
+            async with aclosing(adapter.run(turn)) as events:
+                async for event in events:
+                    yield event
+
+    @asynccontextmanager
+    async def _made(self, turn: Turn) -> AsyncIterator[tuple[Adapter, Profile]]:
+        arguments = [turn] if self._takes_turn else []
+        async with AsyncExitStack() as cleanup:
+            if _is_async(self._make):
+                made = self._make(*arguments)
+            else:
+                made = await in_thread(self._make, *arguments)
+            if inspect.isawaitable(made):
+                made = await made
+            # Some agents are context managers too, and their adapters know what to do with that.
+            if isinstance(made, AbstractAsyncContextManager) and not _is_agent(made):
+                made = await cleanup.enter_async_context(made)
+            adapter = adapter_for(made)
+            cleanup.push_async_callback(adapter.aclose)
+            yield adapter, await adapter.describe()
+
+
+def _wants_turn(signature: inspect.Signature) -> bool:
+    """An optional parameter gets the turn only if it is named for it."""
+    first = next(iter(signature.parameters.values()), None)
+    if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
+        return False
+    return first.default is first.empty or first.name == "turn"
+
+
+def _is_async(make: Callable[..., object]) -> bool:
+    inner = inspect.unwrap(make)
+    return inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner)
+
+
+def _is_agent(made: object) -> bool:
+    try:
+        adapter_for(made)
+    except TypeError:
+        return False
+    return True

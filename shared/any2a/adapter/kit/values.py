@@ -1,0 +1,43 @@
+"""Small conversions that every adapter needs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from any2a.adapter.events import Answer, Question
+from any2a.adapter.files import suffix_for
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's call of a tool."""
+
+    id: str
+    name: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+def encode_state(fields: object) -> bytes:
+    """JSON values as bytes for `Turn.save`. Lone surrogates, which a model can send, become `?`."""
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def file_name(name: str, media_type: str) -> str:
+    """`name`, with the suffix of its media type if it has none."""
+    return name if PurePath(name).suffix else name + suffix_for(media_type)
+
+
+def json_answer(text: str, output_type: Any = None) -> Answer:
+    """A model's JSON as data, of `output_type` if given. Raises `ValueError` if it is broken."""
+    parse = json.loads if output_type is None else TypeAdapter(output_type).validate_json
+    return Answer(data=parse(text))
+
+
+def call_as_question(call: ToolCall) -> Question:
+    """The question for a call whose result only the caller can give."""
+    arguments = json.dumps(call.arguments, ensure_ascii=False, default=str)
+    return Question(f"What is the answer to {call.name}({arguments})?", id=call.id)

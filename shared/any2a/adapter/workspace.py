@@ -1,0 +1,82 @@
+"""What a running turn shares with the server and with the client. Adapters reach it by `Turn`."""
+
+import math
+from asyncio import AbstractEventLoop
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from any2a.adapter.events import Progress
+from any2a.adapter.files import File
+from any2a.adapter.usage import Usage
+
+
+@dataclass
+class Shelf:
+    """The files of a conversation, by name. A later file replaces an earlier one of its name."""
+
+    stored: Mapping[str, Callable[[], Future[File]]] = field(default_factory=dict)
+    """Those of earlier turns, each read from the store only when it is asked for."""
+    added: dict[str, File] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return list({**self.stored, **self.added})
+
+    def get(self, name: str) -> Future[File]:
+        if name in self.added:
+            found: Future[File] = Future()
+            found.set_result(self.added[name])
+            return found
+        if name in self.stored:
+            return self.stored[name]()
+        known = ", ".join(map(repr, self.names))
+        raise LookupError(
+            f"This conversation has no file named {name!r}. "
+            + (f"Its files are: {known}." if known else "It has no files.")
+        )
+
+
+async def _store_nothing(*_: object) -> None:
+    pass
+
+
+@dataclass
+class Workspace:
+    """What a turn may change. The server stores it when the turn ends, however it ends."""
+
+    state: bytes | None = None
+    files: list[File] = field(default_factory=list)
+    """Those that go to the caller with the answer."""
+    shelf: Shelf = field(default_factory=Shelf)
+    links: dict[str, str] = field(default_factory=dict)
+    """Where this conversation's remote conversations stand: encoded `Link`s, under any keys."""
+    usage: list[Usage] = field(default_factory=list)
+    remote_usage: list[Usage] = field(default_factory=list)
+    """What the agents below have spent for this turn."""
+
+    hops: int = 0
+    """How many agents have passed this request on."""
+    deadline: float = math.inf
+    """When the turn's time is up, by `time.monotonic`."""
+    loop: AbstractEventLoop | None = None
+    """The server's."""
+    report: Callable[[Progress], None] = lambda progress: None
+    """Safe from any thread."""
+
+    checkpoint: Callable[[Callable[[], bytes], str | None, str | None], Awaitable[None]] = (
+        _store_nothing
+    )
+    flush: Callable[[], Awaitable[None]] = _store_nothing
+    """In a durable turn, stores `links` and `remote_calls` now. Safe from any loop."""
+    remote_calls: dict[str, str] = field(default_factory=dict)
+    """By call id, what the client needs to pick up a call. It lasts as long as the turn, across
+    processes. A call that is listed here does not hold up a handover."""
+    handed_over: bool = False
+    """Set before the turn is cancelled to go on elsewhere: its remote tasks must keep running."""
+    lost_credentials: bool = False
+    """Whether the caller sent a token, which the process that began this turn took with it."""
+
+    def attach(self, file: File) -> None:
+        self.files.append(file)
+        self.shelf.added[file.name] = file
