@@ -1,0 +1,58 @@
+"""A remote agent's approvals, for a tool that restarts on resume and for one that cannot pause."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from any2a.adapter.relay import RemoteStep
+
+if TYPE_CHECKING:
+    from any2a import RemoteTool
+
+_MOST_DENIALS = 10
+
+
+async def relay_call(
+    tool: "RemoteTool",
+    arguments: Mapping[str, Any],
+    *,
+    waiting: str | None = None,
+    decision: bool | Mapping[str, bool] = False,
+    links: Sequence[str] = (),
+    call_id: str | None = None,
+) -> RemoteStep:
+    """One run of a remote tool that its framework starts again after each pause.
+
+    The first run sends the model's `arguments`. If the step has approvals, keep its link and
+    pause. The next run passes that link as `waiting`, and sends only the person's `decision`.
+    """
+    if waiting:
+        return await tool.decide(waiting, decision)
+    known = tool.parameters["properties"]
+    options = {name: value for name, value in arguments.items() if name in known}
+    if call_id is not None:
+        options["call_id"] = call_id
+    return await tool.call(options.pop("message", ""), links=links, **options)
+
+
+async def deny_approvals(tool: "RemoteTool", step: RemoteStep) -> RemoteStep:
+    """Finish a step where nobody can be asked: deny what it asks, and say so in the text.
+
+    An agent that still asks after ten denials has its task canceled. The result has no approvals.
+    """
+    denied: list[str] = []
+    for _ in range(_MOST_DENIALS):
+        if not step.approvals:
+            break
+        denied += [approval.tool for approval in step.approvals]
+        step = await tool.decide(step.link, False)
+    if not denied:
+        return step
+    outcome = "It kept asking." if step.approvals else "It then said:"
+    if step.approvals:
+        step = await tool.cancel(step.link)
+    text = (
+        f"The agent needed a person's approval for {', '.join(dict.fromkeys(denied))}. Nobody can "
+        f"be asked from here, so that was denied and did not run. {outcome} {step.text}"
+    )
+    return replace(step, text=text, approvals=())
