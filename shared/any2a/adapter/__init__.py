@@ -25,8 +25,12 @@ from any2a.adapter.events import (
 )
 from any2a.adapter.factory import Factory
 from any2a.adapter.files import File
+from any2a.adapter.kit.approval import requires_approval
 from any2a.adapter.kit.chat import ChatAdapter, History
 from any2a.adapter.kit.endings import UNKEPT_RESULT, check_ending, explain_model_error, was_refused
+from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors
+from any2a.adapter.kit.gate_state import GateState
+from any2a.adapter.kit.relay import deny_approvals, relay_call
 from any2a.adapter.kit.values import (
     ToolCall,
     call_as_question,
@@ -44,6 +48,7 @@ from any2a.adapter.usage import Usage
 __all__ = [
     "DENIED",
     "INTERRUPTED",
+    "NO_RESULT",
     "UNKEPT_RESULT",
     "Adapter",
     "AgentChanged",
@@ -58,6 +63,7 @@ __all__ = [
     "Factory",
     "Failed",
     "File",
+    "GateState",
     "History",
     "Paused",
     "PerTurn",
@@ -72,6 +78,8 @@ __all__ = [
     "Request",
     "Tool",
     "ToolCall",
+    "ToolErrors",
+    "ToolGate",
     "Turn",
     "Usage",
     "as_answer",
@@ -79,8 +87,10 @@ __all__ = [
     "as_result",
     "call_as_question",
     "check_ending",
+    "check_tool_errors",
     "contained",
     "current_turn",
+    "deny_approvals",
     "encode_state",
     "explain_model_error",
     "file_name",
@@ -88,6 +98,8 @@ __all__ = [
     "json_answer",
     "needs_extra",
     "per_turn",
+    "relay_call",
+    "requires_approval",
     "unwrap",
     "was_refused",
 ]

@@ -1,9 +1,11 @@
 """Blocking code, kept off the event loop."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import cache
 from typing import ParamSpec, TypeVar
 
 from any2a.adapter.errors import contained
@@ -11,8 +13,16 @@ from any2a.adapter.errors import contained
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# asyncio's own pool has a handful of threads, so a few slow tools would stall every other.
-_POOL = ThreadPoolExecutor(max_workers=1000, thread_name_prefix="any2a-tool")
+MOST_THREADS = 1000
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """asyncio's own has a handful of threads, so a few slow tools would stall every other.
+
+    Threads do not survive a fork, so each process has its own.
+    """
+    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="any2a-tool")
 
 
 async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -29,7 +39,8 @@ async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
             # A future cannot hold this one, and whoever awaits it would wait for ever.
             raise RuntimeError("The function raised StopIteration.") from error
 
-    return await asyncio.get_running_loop().run_in_executor(_POOL, copy_context().run, call)
+    pool = _pool(os.getpid())
+    return await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, call)
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:

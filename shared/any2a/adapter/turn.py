@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from any2a.adapter.errors import UnreadableState
-from any2a.adapter.events import Progress, Request
+from any2a.adapter.errors import AuthRequired, UnreadableState
+from any2a.adapter.events import Approval, Progress, Question
 from any2a.adapter.files import File
 from any2a.adapter.threads import running_loop
 from any2a.adapter.usage import Usage
@@ -23,6 +23,15 @@ INTERRUPTED = (
     "Do not repeat it unless the user asks."
 )
 """What to tell a model in place of the result of a call that was cut short."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Credentials:
+    """What a request showed of its sender. It is never stored or logged."""
+
+    token: str | None = None
+    claims: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +55,7 @@ class Turn:
     resumes: bool = False
     answers: Mapping[str, Any] = field(default_factory=dict)
     """By request id. If new input came instead, approvals are `False` and questions `None`."""
-    requests: Mapping[str, Request] = field(default_factory=dict)
+    requests: Mapping[str, Approval | Question] = field(default_factory=dict)
     """What was open, by the same ids, as the person was shown it: arguments are plain JSON."""
     closing_note: str = INTERRUPTED
 
@@ -64,12 +73,6 @@ class Turn:
 
     caller: str | None = None
     """The stable id of the signed-in caller, or `None` without auth."""
-    token: str | None = field(default=None, repr=False)
-    """The caller's bearer token, as it was sent. It is checked only if the server has auth."""
-    claims: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """Those of a verified JWT. Otherwise empty."""
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The request's headers. Their names can be looked up in any letter case."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """What the caller attached. It proves nothing about who they are."""
     message_id: str = ""
@@ -77,8 +80,39 @@ class Turn:
     context_id: str = ""
     conversation_key: str = ""
     """Stable, and distinct for each agent, caller and context: safe as a key in shared storage."""
+    caller_key: str = ""
+    """The same for each agent and caller. Without auth, all callers share it."""
 
     _workspace: Workspace = field(default_factory=Workspace, repr=False, compare=False)
+    _credentials: Credentials | None = field(default=Credentials(), repr=False, compare=False)
+    """`None` if they were lost with the process that began the turn."""
+
+    @property
+    def token(self) -> str | None:
+        """The caller's bearer token, as it was sent. It is checked only if the server has auth.
+
+        A signed-in caller's credentials are not stored. So after another process has taken the
+        turn over, reading this, `claims` or `headers` raises `AuthRequired`.
+        """
+        return self._need_credentials().token
+
+    @property
+    def claims(self) -> Mapping[str, Any]:
+        """Those of a verified JWT. Otherwise empty."""
+        return self._need_credentials().claims
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The request's headers. Their names can be looked up in any letter case."""
+        return self._need_credentials().headers
+
+    def _need_credentials(self) -> Credentials:
+        if self._credentials is None:
+            raise AuthRequired(
+                "The server restarted, and keeps no credentials. Send any message with yours, "
+                "and the task goes on."
+            )
+        return self._credentials
 
     def progress(self, text: str) -> None:
         """Tell the caller what is going on. Safe from any thread."""

@@ -2,7 +2,7 @@
 
 import math
 from asyncio import AbstractEventLoop
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -57,6 +57,7 @@ class Workspace:
 
     hops: int = 0
     """How many agents have passed this request on."""
+    hidden_tools: Collection[str] = ()
     deadline: float = math.inf
     """When the turn's time is up, by `time.monotonic`."""
     loop: AbstractEventLoop | None = None
@@ -74,8 +75,6 @@ class Workspace:
     processes. A call that is listed here does not hold up a handover."""
     handed_over: bool = False
     """Set before the turn is cancelled to go on elsewhere: its remote tasks must keep running."""
-    lost_credentials: bool = False
-    """Whether the caller sent a token, which the process that began this turn took with it."""
 
     def attach(self, file: File) -> None:
         self.files.append(file)
