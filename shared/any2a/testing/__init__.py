@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from any2a.adapter import needs_extra
 from any2a.testing.model import ScriptedModel
 from any2a.testing.request import ModelRequest
-from any2a.testing.script import Call, Fail, Hold, Think
+from any2a.testing.script import Call, Fail, Hold, Stop, Think
 from any2a.testing.spec import AgentSpec
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Hold",
     "ModelRequest",
     "ScriptedModel",
+    "Stop",
     "Think",
 ]
 

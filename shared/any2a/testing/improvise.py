@@ -14,15 +14,19 @@ def improvise(request: ModelRequest) -> Response:
     """Echo the last message, or fill in the schema if the request allows nothing else."""
     if schema := response_schema(request):
         return json.dumps(_sample(schema, schema))
-    if request.body.get("tool_choice") == "required":
-        # Frameworks that take structured output through a tool offer that tool last.
-        name, schema = list(request.tools.items())[-1]
-        return Call(name, **_sample(schema, schema))
-    return " ".join(request.results) or f"You said: {request.prompt}"
+    match request.chat_body.get("tool_choice"):
+        case "required":
+            # Frameworks that take structured output through a tool offer that tool last.
+            name = list(request.tools)[-1]
+        case {"function": {"name": name}}:
+            pass
+        case _:
+            return " ".join(request.results) or f"You said: {request.prompt}"
+    return Call(name, **_sample(request.tools[name], request.tools[name]) or {})
 
 
 def response_schema(request: ModelRequest) -> Mapping[str, Any] | None:
-    match request.body.get("response_format"):
+    match request.chat_body.get("response_format"):
         case {"json_schema": {"schema": dict(schema)}}:
             return schema
     return None

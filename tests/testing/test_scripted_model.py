@@ -187,11 +187,11 @@ def test_misuse_names_the_cure():
         _ = ScriptedModel().url
 
 
-def test_another_api_is_pointed_to_chat_completions(model):
+def test_another_path_is_told_what_is_served(model):
     client = openai.OpenAI(base_url=model.url, api_key="test")
 
-    with client, pytest.raises(openai.NotFoundError, match="chat-completions"):
-        client.responses.create(model="any", input="Hello")
+    with client, pytest.raises(openai.NotFoundError, match="/chat/completions, /responses"):
+        client.embeddings.create(model="any", input="Hello")
 
 
 class Line(BaseModel):
