@@ -31,7 +31,10 @@ def tool_result(call_id: str, parts: Sequence[Json]) -> Json:
 
 
 def message(role: str, parts: Sequence[Json], calls: Sequence[Json] = ()) -> Json:
-    content = parts[0]["text"] if [part["type"] for part in parts] == ["text"] else list(parts)
+    content: str | list[Json] = list(parts)
+    # The model's own text may come back in the chunks that it was streamed in.
+    if {part["type"] for part in parts} == {"text"} and (len(parts) == 1 or role == "assistant"):
+        content = "".join(part["text"] for part in parts)
     made = {"role": role, "content": None if content == [] else content}
     return made | {"tool_calls": list(calls)} if calls else made
 
