@@ -6,17 +6,20 @@ It holds a connection to the port in its argument, so that the test can tell whe
 import socket
 import sys
 
-from mcp.server.fastmcp import FastMCP
+try:
+    from mcp.server import MCPServer  # type: ignore[attr-defined, unused-ignore]
+except ImportError:  # Its name in mcp 1.
+    from mcp.server import FastMCP as MCPServer  # type: ignore[attr-defined, unused-ignore]
 
-server = FastMCP("arithmetic", log_level="WARNING")
+server = MCPServer("arithmetic", log_level="WARNING")
 
 
-@server.tool()
 def minus(a: int, b: int) -> int:
     """Subtract b from a."""
     return a - b
 
 
 if __name__ == "__main__":
+    server.add_tool(minus)
     with socket.create_connection(("127.0.0.1", int(sys.argv[1]))):
         server.run()

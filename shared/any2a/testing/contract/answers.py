@@ -1,6 +1,7 @@
 """The answer, as it is written and when it is done, and the progress beside it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
 
@@ -17,6 +18,9 @@ from any2a.testing.contract.wire import (
     updates,
 )
 from any2a.testing.script import Call, Hold, Script, Think
+
+_TIME_TO_LEAK = 0.2
+"""Seconds. What must not happen gives no event to wait for."""
 
 
 class AnswerTests:
@@ -48,6 +52,40 @@ class AnswerTests:
         assert last["lastChunk"] and not last.get("append")
         assert state_of(events[-1]["statusUpdate"]) == "completed"
         assert "lamps" not in status_text(events[-1]["statusUpdate"])
+
+    def test_without_streaming_only_progress_comes_before_the_answer(self, stage: Stage) -> None:
+        stage.model.play([["Let me look. ", Call("check_stock", sku="LAMP")], ["Three ", "left."]])
+        agent = stage.serve(stage.build(tools=[stage.shop.check_stock]), stream=False)
+
+        events = list(agent.stream("Any lamps?"))
+
+        texts = [text_of(update["artifact"]) for update in updates(events, "artifactUpdate")]
+        assert texts == ["Three left."] and "Let me look" not in json.dumps(events)
+        [progress] = progress_of(events)
+        assert "check_stock" in progress
+
+    @needs("guard", edition=2)
+    def test_the_stream_shows_nothing_that_a_guard_holds_back(self, stage: Stage) -> None:
+        def redact(text: str) -> str:
+            return text.replace("123-45-6789", "[withheld]")
+
+        # The pause gives the server time to pass on the first pieces, if it is going to.
+        hold = Hold()
+        script: Script = [["Nothing ", "to hide."], ["It is 123-", "45-", hold, "6789."]]
+        agent = stage.start(script, guard=redact)
+        assert agent.ask("Anything?").text == "Nothing to hide."
+
+        with ThreadPoolExecutor(1) as pool:
+            streamed = pool.submit(list, agent.stream("What is her number?"))
+            assert hold.reached.wait(PATIENCE)
+            hold.closed.wait(_TIME_TO_LEAK)
+            hold.release()
+        events = streamed.result()
+
+        task = agent.get(events[0]["task"]["id"])
+        assert "It is 123" not in json.dumps([events, task])
+        blocked = state_of(task) in ("rejected", "failed")
+        assert answer_of(task) == ("" if blocked else "It is [withheld].")
 
     def test_reasoning_reaches_no_caller(self, stage: Stage) -> None:
         agent = stage.start([[Think("Mulling it over."), "Three left."]])

@@ -1,11 +1,20 @@
 """A gated tool runs once on yes, and never otherwise."""
 
+from contextlib import suppress
 from typing import Any
 
-from any2a.client import Reply, State
+from any2a.adapter import Approval
+from any2a.client import RemoteAgentError, Reply, State
 from any2a.testing.contract.gaps import needs
 from any2a.testing.contract.stage import Caller, Stage, repeat_results
-from any2a.testing.contract.wire import answer_of, message, state_of, status_text, updates
+from any2a.testing.contract.wire import (
+    answer_of,
+    message,
+    requests_of,
+    state_of,
+    status_text,
+    updates,
+)
 from any2a.testing.script import Call, Fail, Script
 
 LAMPS = Call("place_order", sku="LAMP", quantity=2)
@@ -19,7 +28,8 @@ def start_gated(stage: Stage, script: Script) -> Caller:
 def approvals_in(reply: Reply) -> dict[str, str]:
     """The id of each request to order, by the item."""
     assert reply.state == State.INPUT_REQUIRED
-    requests: Any = reply.requests
+    requests = [request for request in reply.requests if isinstance(request, Approval)]
+    assert requests == list(reply.requests), "An approval arrived as a question."
     assert {request.tool for request in requests} == {"place_order"}
     return {request.arguments["sku"]: request.id for request in requests}
 
@@ -32,11 +42,51 @@ class ApprovalTests:
         statuses = updates(agent.stream("Order two lamps."), "statusUpdate")
 
         [pause] = [status for status in statuses if state_of(status) == "input-required"]
-        parts = pause["status"]["message"]["parts"]
-        [[request]] = [p["data"]["requests"] for p in parts if "requests" in p.get("data", {})]
+        [request] = requests_of(pause)
         assert (request["tool"], request["arguments"]) == ("place_order", LAMPS.arguments)
         assert 'place_order({"' in status_text(pause) and "LAMP" in status_text(pause)
         assert not stage.shop.orders
+
+    @needs("approvals")
+    def test_an_approval_shows_the_arguments_that_run(self, stage: Stage) -> None:
+        ran: list[dict[str, Any]] = []
+
+        def wipe(table: str, rows: int, backup: bool) -> str:
+            """Delete rows."""
+            ran.append({"table": table, "rows": rows, "backup": backup})
+            return "Wiped."
+
+        agent = stage.start([], gated_tools=[wipe])
+
+        # Frameworks convert values to the declared types, and drop what the tool does not take.
+        for call in (
+            Call("wipe", table="orders", rows="20", backup="off"),
+            Call("wipe", table="orders", rows=20, backup=False, dry_run=True),
+        ):
+            ran.clear()
+            stage.model.play([call, "Done."])
+            shown: list[Any] = []
+            with suppress(RemoteAgentError):
+                waiting = agent.ask("Tidy up.")
+                if shown := list(waiting.requests):
+                    agent.ask("yes", after=waiting)
+
+            # It may also refuse such a call, before the approval or after it.
+            assert ran in ([], [dict(request.arguments) for request in shown])
+
+    @needs("confirming_tools", edition=2)
+    def test_a_tools_own_pause_goes_ahead_only_on_yes(self, stage: Stage) -> None:
+        agent = stage.start(
+            lambda request: "As you wish." if request.results else LAMPS,
+            confirming_tools=[stage.shop.place_order],
+        )
+
+        for answer, orders in [("no", []), (" No. ", []), ("yes", [("LAMP", 2)])]:
+            waiting = agent.ask("Order two lamps.")
+            assert waiting.state == State.INPUT_REQUIRED and not stage.shop.orders
+
+            assert agent.ask(answer, after=waiting).text == "As you wish."
+            assert stage.shop.orders == orders
 
     @needs("approvals")
     def test_yes_as_people_type_it_runs_the_tool_once(self, stage: Stage) -> None:
@@ -174,11 +224,12 @@ class ApprovalTests:
             attempts.append(1)
             raise ConnectionError("The bank hung up.")
 
-        agent = stage.start([Call("pay"), "Check with the bank."], gated_tools=[pay])
+        agent = stage.start([Call("pay"), *["Check with the bank."] * 2], gated_tools=[pay])
         waiting = agent.send("Pay.")
 
         failed = agent.send("yes", taskId=waiting["id"], contextId=waiting["contextId"])
         later = agent.send("yes", contextId=waiting["contextId"])
 
-        assert (state_of(failed), answer_of(later)) == ("failed", "Check with the bank.")
+        assert state_of(failed) == stage.state_after_tool_error
+        assert answer_of(later) == "Check with the bank."
         assert attempts == [1]

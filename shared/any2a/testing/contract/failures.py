@@ -1,6 +1,7 @@
 """A turn that goes wrong ends in the right state, tells no secrets, and spoils nothing."""
 
 import json
+import sys
 
 import pytest
 
@@ -35,6 +36,7 @@ class FailureTests:
         assert "I am Ada." in stage.seen.transcript and "hunter2" not in stage.seen.transcript
 
     def test_a_tool_error_fails_the_task_and_no_more(self, stage: Stage) -> None:
+        """With `tool_errors = "model"`, the model is told and answers instead."""
         attempts = []
 
         def connect() -> str:
@@ -42,17 +44,34 @@ class FailureTests:
             attempts.append(1)
             raise RuntimeError(_SECRET)
 
-        agent = stage.start([Call("connect"), "Still here."], tools=[connect])
+        agent = stage.start([Call("connect"), "It is down."], tools=[connect])
 
         events = list(agent.stream("Connect."))
-        later = agent.send("Hello?", contextId=events[0]["task"]["contextId"])
 
-        assert state_of(events[-1]["statusUpdate"]) == "failed"
+        assert state_of(events[-1]["statusUpdate"]) == stage.state_after_tool_error
         assert "hunter2" not in json.dumps(events)
-        assert answer_of(later) == "Still here."
         # A model that was shown the error could repeat it to the caller.
-        assert "hunter2" not in json.dumps(stage.seen.body)
+        unseen = "hunter2" if stage.tool_errors == "fail" else None
+        stage.goes_on(agent, events[0]["task"]["contextId"], without=unseen)
         assert attempts == [1]
+
+    def test_a_tool_that_exits_ends_only_its_task(self, stage: Stage) -> None:
+        def report() -> str:
+            """Run the report."""
+            sys.exit(2)
+
+        async def audit() -> str:
+            """Run the audit."""
+            sys.exit(2)
+
+        agent = stage.start([], tools=[report, audit])
+
+        for tool in ("report", "audit"):
+            stage.model.play([Call(tool), "It would not run."])
+            task = agent.send("Run it.")
+
+            assert state_of(task) in ("failed", stage.state_after_tool_error)
+            stage.goes_on(agent, task["contextId"])
 
     def test_what_a_tool_did_before_a_failure_is_remembered(self, stage: Stage) -> None:
         script: Script = [Call("place_order", sku="LAMP", quantity=2), Fail(), "Yes."]

@@ -48,6 +48,19 @@ class FileTests:
         for expected in ("Sum this.", "stock.csv", "sku,count\nCAFÉ,3"):
             assert expected in stage.seen.prompt
 
+    def test_text_in_another_encoding_is_read_or_refused_by_name(self, stage: Stage) -> None:
+        agent = stage.start(["Hello, Ada.", "Read."])
+        first = agent.ask("I am Ada.")
+        file = File("stock.csv", "sku,count\nCAFÉ,3".encode("cp1252"))
+
+        try:
+            agent.ask("Sum this.", files=[file], after=first)
+        except RemoteAgentError as refusal:
+            assert "stock.csv" in str(refusal) and "UTF-8" in str(refusal)
+        else:
+            assert "CAFÉ,3" in stage.seen.transcript
+        stage.goes_on(agent, first.context_id)
+
     def test_data_alone_reaches_the_model_with_its_integers(self, stage: Stage) -> None:
         task = stage.start(["Got it."]).send({"data": {"sku": "LAMP", "quantity": 37}})
 
@@ -64,6 +77,16 @@ class FileTests:
         assert reply.text == "Green."
         assert [_parts_with(_IMAGE, seen) for seen in stage.model.requests] == [["image_url"]] * 2
 
+    @needs("images")
+    def test_a_media_type_reaches_the_model_in_its_plain_form(self, stage: Stage) -> None:
+        agent = stage.start(lambda request: "A lamp.")
+
+        for written in ("IMAGE/PNG", "image/png; name=lamp.png"):
+            task = agent.send({"raw": _PIXEL, "mediaType": written, "filename": "lamp.png"})
+
+            assert answer_of(task) == "A lamp."
+            assert _parts_with(_IMAGE, stage.seen) == ["image_url"]
+
     @needs("pdfs")
     def test_a_pdf_reaches_the_model_as_a_file(self, stage: Stage) -> None:
         stage.start(["Paid."]).ask("Is this paid?", files=[_PDF])
@@ -79,7 +102,7 @@ class FileTests:
                 url = f"http://127.0.0.1:{host.getsockname()[1]}/{name}"
                 agent.ask("See this.", files=[File(name, url=url)])
 
-                assert url in json.dumps(stage.seen.messages)
+                assert url in json.dumps(stage.seen.body)
             connections, _, _ = select.select([host], [], [], 0)
             assert not connections
 

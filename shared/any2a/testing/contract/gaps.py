@@ -6,37 +6,59 @@ from typing import Literal, TypeAlias, TypeVar, get_args
 
 Feature: TypeAlias = Literal[
     "approvals",
+    "confirming_tools",
+    "cut_offs",
+    "durable",
+    "filters",
+    "guard",
     "images",
     "mcp",
     "pdfs",
     "questions",
+    "refusals",
     "remote_tool",
     "streaming",
     "structured_output",
+    "sub_agent_approvals",
+    "sub_agents",
+    "usage",
 ]
 Test = TypeVar("Test", bound=Callable[..., None])
 
+LATEST_EDITION = 2
+
 _NEEDS: defaultdict[str, set[str]] = defaultdict(set)
+_EDITIONS: dict[str, int] = {}
 
 
-def needs(*features: Feature) -> Callable[[Test], Test]:
-    """Mark a test that applies only to adapters with these features."""
+def needs(*features: Feature, edition: int = 1) -> Callable[[Test], Test]:
+    """Mark a test that applies only to adapters with these features.
+
+    A test of a feature that is newer than a released subclass names the `edition` that added it.
+    """
 
     def mark(test: Test) -> Test:
         _NEEDS[test.__name__].update(features)
+        _EDITIONS[test.__name__] = edition
         return test
 
     return mark
 
 
-def apply_gaps(suite: type, contract: type, gaps: Mapping[str, str]) -> None:
-    """Take the tests of each gap out of `suite`, so that pytest never collects them."""
+def check_gaps(owner: str, gaps: Mapping[str, str]) -> None:
     for feature, reason in gaps.items():
         if feature not in get_args(Feature):
             known = ", ".join(get_args(Feature))
-            raise ValueError(f"{suite.__name__}.gaps names {feature!r}. Choose from: {known}.")
+            raise ValueError(f"{owner}.gaps names {feature!r}. Choose from: {known}.")
         if not isinstance(reason, str) or not reason.strip():
-            raise ValueError(f"{suite.__name__}.gaps must say why {feature!r} is missing.")
+            raise ValueError(f"{owner}.gaps must say why {feature!r} is missing.")
+
+
+def apply_gaps(suite: type, contract: type, gaps: Mapping[str, str], edition: int) -> None:
+    """Take the tests that do not apply out of `suite`, so that pytest never collects them."""
+    check_gaps(suite.__name__, gaps)
+    if edition not in range(1, LATEST_EDITION + 1):
+        raise ValueError(f"{suite.__name__}.edition must be from 1 to {LATEST_EDITION}.")
     for name in dir(contract):
         if not name.startswith("test_"):
             continue
@@ -45,4 +67,5 @@ def apply_gaps(suite: type, contract: type, gaps: Mapping[str, str]) -> None:
                 f"{suite.__name__} replaces {name}, which every adapter must pass. "
                 "Declare what the framework cannot do in `gaps`."
             )
-        setattr(suite, name, None if _NEEDS[name] & set(gaps) else getattr(contract, name))
+        applies = _EDITIONS.get(name, 1) <= edition and _NEEDS[name].isdisjoint(gaps)
+        setattr(suite, name, getattr(contract, name) if applies else None)

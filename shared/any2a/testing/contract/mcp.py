@@ -3,11 +3,15 @@
 import select
 import socket
 import sys
+from pathlib import Path
 
 from any2a.testing.contract.gaps import needs
 from any2a.testing.contract.stage import Stage, repeat_results
 from any2a.testing.contract.wire import PATIENCE
 from any2a.testing.script import Call
+
+# By its path, so that the subprocess need not import any2a.
+_SERVER = Path(__file__).parents[1] / "mcp_server.py"
 
 
 class McpTests:
@@ -15,7 +19,7 @@ class McpTests:
     def test_mcp_tools_are_shown_and_work_and_end_with_the_server(self, stage: Stage) -> None:
         with socket.create_server(("127.0.0.1", 0)) as lifelines:
             port = str(lifelines.getsockname()[1])
-            command = [sys.executable, "-m", "any2a.testing.mcp_server", port]
+            command = [sys.executable, "-P", str(_SERVER), port]
             agent = stage.start(
                 lambda request: repeat_results(request) or Call("minus", a=9000, b=1234),
                 mcp_command=command,

@@ -5,7 +5,7 @@ from any2a.client import State
 from any2a.testing.contract.approvals import LAMPS
 from any2a.testing.contract.gaps import needs
 from any2a.testing.contract.shop import TOOL_NAMES
-from any2a.testing.contract.stage import Stage, repeat_results
+from any2a.testing.contract.stage import Stage, call_with_text, calls_with_results, repeat_results
 from any2a.testing.contract.wire import answer_of
 from any2a.testing.request import ModelRequest
 from any2a.testing.script import Call, Script
@@ -14,9 +14,7 @@ from any2a.testing.script import Call, Script
 def ask_user(request: ModelRequest, question: str) -> Call:
     """Call the one tool that `AgentSpec.asks` added, whatever its framework names it."""
     [name] = [name for name in request.tools if not name.endswith(TOOL_NAMES)]
-    schema = request.tools[name]
-    [argument] = schema.get("required") or schema["properties"]
-    return Call(name, **{argument: question})
+    return call_with_text(request, name, question)
 
 
 class QuestionTests:
@@ -56,11 +54,11 @@ class QuestionTests:
             questions = [request for request in reply.requests if isinstance(request, Question)]
             reply = agent.ask(answers={q.id: known[q.text] for q in questions}, after=reply)
 
-        *earlier, first, second = stage.seen.messages
-        asked = {call["id"]: call["function"]["arguments"] for call in earlier[-1]["tool_calls"]}
-        for result in (first, second):
-            [expected] = [known[text] for text in known if text in asked[result["tool_call_id"]]]
-            assert expected in str(result["content"])
+        results = calls_with_results(stage.seen)
+        assert len(results) == len(known)
+        for arguments, result in results:
+            [expected] = [known[text] for text in known if text in arguments]
+            assert expected in result
 
     @needs("questions", "approvals")
     def test_a_question_and_an_approval_in_one_step(self, stage: Stage) -> None:

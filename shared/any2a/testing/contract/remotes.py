@@ -1,9 +1,14 @@
 """The adapter's `remote_tool`, calling a second agent of the same framework."""
 
+from any2a.adapter import Approval, Turn
+from any2a.client import Directory
 from any2a.testing.contract.approvals import DESKS, LAMPS, approvals_in, start_gated
 from any2a.testing.contract.gaps import needs
+from any2a.testing.contract.refused import LONG_ANSWER, too_long
 from any2a.testing.contract.stage import Caller, Stage, repeat_results
-from any2a.testing.script import Call, Fail, Script
+from any2a.testing.contract.wire import PATIENCE
+from any2a.testing.request import ModelRequest
+from any2a.testing.script import Call, Fail, Response, Script
 
 
 def _start_front_desk(stage: Stage, script: Script, clerk: Caller) -> Caller:
@@ -26,7 +31,7 @@ class RemoteTests:
         assert "Three." in first.text and "Five." in second.text
         assert stage.model.requests[-2].texts("user") == ["Any lamps?", "And desks?"]
         [arguments] = stage.seen.tools.values()
-        assert list(arguments["properties"]) == ["message"]
+        assert {"message"} <= set(arguments["properties"]) <= {"message", "files", "data"}
 
     @needs("remote_tool")
     def test_the_card_does_not_repeat_a_remote_agents(self, stage: Stage) -> None:
@@ -35,7 +40,7 @@ class RemoteTests:
 
         agent.ask("Hello.")
 
-        assert "back room" in str(stage.seen.body["tools"])
+        assert "back room" in str(stage.seen.body)
         assert "back room" not in str(agent.card())
 
     @needs("remote_tool")
@@ -46,6 +51,66 @@ class RemoteTests:
         reply = agent.ask("Ask about lamps.")
 
         assert "fail" in reply.text.lower() and "hunter2" not in reply.text
+
+    @needs("remote_tool")
+    def test_a_remote_conversation_that_outgrew_its_model_is_replaced(self, stage: Stage) -> None:
+        script: Script = [Call("clerk", message="Any lamps?"), LONG_ANSWER, "Plenty."]
+        agent = _start_front_desk(stage, script, stage.start([]))
+        first = agent.ask("Ask about lamps.")
+
+        def full_if_it_knows_lamps(request: ModelRequest) -> Response:
+            if request.tools:
+                return repeat_results(request) or Call("clerk", message="And desks?")
+            return too_long(request) if "lamps" in request.transcript else "Five."
+
+        stage.model.play(full_if_it_knows_lamps)
+        second = agent.ask("Now desks.", after=first)
+
+        assert "Five." in agent.ask("Try again.", after=second).text
+
+    @needs("remote_tool")
+    def test_the_model_picks_an_agent_from_a_directory(self, stage: Stage) -> None:
+        def weather(text: str) -> str:
+            """Tells the forecast."""
+            return f"Rain {text}"
+
+        def post(text: str) -> str:
+            """Tracks parcels."""
+            return f"Delivered {text}"
+
+        urls = [stage.serve(each).server.url for each in (weather, post)]
+        calls = [
+            Call("ask_agent", agent="post", message="today"),
+            Call("ask_agent", agent="weather", message="tomorrow"),
+        ]
+        agent = stage.start([calls, repeat_results], remotes=[Directory(urls, timeout=PATIENCE)])
+
+        reply = agent.ask("Where is my parcel, and will it rain?")
+
+        assert "Delivered today" in reply.text and "Rain tomorrow" in reply.text
+        [arguments] = stage.seen.tools.values()
+        assert {"agent", "message"} <= set(arguments["properties"])
+
+    @needs("remote_tool", "approvals")
+    def test_an_approval_climbs_through_a_directory_with_its_reason(self, stage: Stage) -> None:
+        decisions = []
+
+        def supplier(turn: Turn) -> Approval | str:
+            """Takes orders."""
+            decisions.extend(turn.answers.values())
+            return "Settled." if turn.resumes else Approval("order", reason="It is over budget.")
+
+        directory = Directory([stage.serve(supplier).server.url], timeout=PATIENCE)
+        call = Call("ask_agent", agent="supplier", message="Order.")
+        agent = stage.start([call, repeat_results], remotes=[directory])
+
+        waiting = agent.ask("Order lamps.")
+        [request] = waiting.requests
+        assert isinstance(request, Approval)
+        assert (request.tool, request.reason) == ("order", "It is over budget.")
+
+        assert "Settled." in agent.ask("yes", after=waiting).text
+        assert decisions == [True]
 
     @needs("remote_tool", "approvals")
     def test_remote_approvals_climb_to_the_caller_again_and_again(self, stage: Stage) -> None:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Literal
 
 import pytest
 
@@ -11,16 +12,21 @@ from any2a.testing.contract.answers import AnswerTests
 from any2a.testing.contract.approvals import ApprovalTests
 from any2a.testing.contract.cancel import CancelTests
 from any2a.testing.contract.card import CardTests
+from any2a.testing.contract.endings import EndingTests
 from any2a.testing.contract.failures import FailureTests
 from any2a.testing.contract.files import FileTests
 from any2a.testing.contract.gaps import apply_gaps
+from any2a.testing.contract.history import HistoryTests
 from any2a.testing.contract.identity import IdentityTests
 from any2a.testing.contract.mcp import McpTests
 from any2a.testing.contract.memory import MemoryTests
 from any2a.testing.contract.questions import QuestionTests
+from any2a.testing.contract.redeploys import RedeployTests
+from any2a.testing.contract.refused import RefusedContentTests
 from any2a.testing.contract.remotes import RemoteTests
-from any2a.testing.contract.stage import Stage
+from any2a.testing.contract.stage import Stage, write_one_root
 from any2a.testing.contract.state import StateTests
+from any2a.testing.contract.sub_agents import SubAgentTests
 from any2a.testing.spec import AgentSpec
 
 
@@ -29,14 +35,19 @@ class AdapterContract(
     ApprovalTests,
     CancelTests,
     CardTests,
+    EndingTests,
     FailureTests,
     FileTests,
+    HistoryTests,
     IdentityTests,
     McpTests,
     MemoryTests,
     QuestionTests,
+    RedeployTests,
+    RefusedContentTests,
     RemoteTests,
     StateTests,
+    SubAgentTests,
     ABC,
 ):
     """What every adapter must do, as pytest tests over real sockets.
@@ -50,9 +61,23 @@ class AdapterContract(
     gaps: ClassVar[Mapping[str, str]] = {}
     """What the framework cannot do, and why: `{"pdfs": "Its model class sends only images."}`.
 
-    The keys are `approvals`, `images`, `mcp`, `pdfs`, `questions`, `remote_tool`, `streaming` and
-    `structured_output`. A gap's tests are left out, and files of its kind must be refused.
+    The keys are `approvals`, `confirming_tools`, `durable`, `guard`, `images`, `mcp`, `pdfs`,
+    `questions`, `remote_tool`, `streaming`, `structured_output`, `sub_agent_approvals`,
+    `sub_agents` and `usage`. A gap's tests are left out, and files of its kind must be refused.
+
+    `refusals`, `filters` and `cut_offs` are for a model class that hides that reason for stopping.
+    The task's state is then not checked, but the conversation must still go on.
     """
+
+    edition: ClassVar[int] = 1
+    """Which optional features to test. Set it to the latest, 2.
+
+    Edition 2 adds `AgentSpec.guard`, `confirming_tools` and `sub_agents`, usage, durable turns,
+    and files and data through `remote_tool`. An edition never gains a feature once released.
+    """
+
+    tool_errors: ClassVar[Literal["fail", "model"]] = "fail"
+    """What a tool's exception does in the agents of `build`: fail the task, or go to the model."""
 
     @abstractmethod
     def build(self, spec: AgentSpec) -> object:
@@ -61,12 +86,18 @@ class AdapterContract(
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.__test__ = True
-        apply_gaps(cls, AdapterContract, cls.gaps)
+        apply_gaps(cls, AdapterContract, cls.gaps, cls.edition)
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def one_root(tmp_path_factory: pytest.TempPathFactory) -> Path:
+        return write_one_root(tmp_path_factory.mktemp("roots"))
 
     @pytest.fixture
-    def stage(self, monkeypatch: pytest.MonkeyPatch) -> Iterator[Stage]:
+    def stage(self, monkeypatch: pytest.MonkeyPatch, one_root: Path) -> Iterator[Stage]:
         monkeypatch.delenv("A2A_TOKEN", raising=False)
+        monkeypatch.setenv("SSL_CERT_FILE", str(one_root))
         with ExitStack() as cleanup:
-            stage = Stage(self.build, cleanup, gaps=self.gaps)
+            stage = Stage(self.build, cleanup, gaps=self.gaps, tool_errors=self.tool_errors)
             yield stage
         assert not stage.model.errors, "The model refused a request."

@@ -57,7 +57,7 @@ class Wire:
         deadline = time.monotonic() + PATIENCE
         while state_of(task := self.get(task_id)) != state:
             assert time.monotonic() < deadline, f"The task never became {state}: {task}"
-            time.sleep(0.02)
+            time.sleep(0.01)
         return task
 
     def _events(self, method: str, **params: Any) -> Generator[Json, None, None]:
@@ -98,6 +98,12 @@ def answer_of(task: Json) -> str:
 
 def status_text(task: Json) -> str:
     return text_of(task["status"].get("message", {}))
+
+
+def requests_of(task: Json) -> list[Json]:
+    """The approvals and questions that a task waits on."""
+    parts = task["status"].get("message", {}).get("parts", ())
+    return [each for part in parts for each in part.get("data", {}).get("requests", ())]
 
 
 def updates(events: Iterable[Json], kind: str) -> list[Json]:
