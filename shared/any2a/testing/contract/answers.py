@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from threading import Event
+from threading import Barrier, Event
 
 from any2a.client import RemoteAgentError
 from any2a.testing.contract.gaps import needs
@@ -137,6 +137,20 @@ class AnswerTests:
 
         assert "41 of LAMP" in reply.text and "75 euros" in reply.text
         assert (stage.shop.checked, priced) == (["LAMP"], [3])
+
+    @needs("parallel_calls", edition=2)
+    def test_the_calls_of_one_step_run_at_the_same_time(self, stage: Stage) -> None:
+        together = Barrier(2, timeout=PATIENCE / 3)
+
+        def meet(name: str) -> str:
+            """Wait for the other."""
+            together.wait()
+            return f"{name} came"
+
+        calls = [Call("meet", name="Ada"), Call("meet", name="Ben")]
+        reply = stage.start([calls, repeat_results], tools=[meet]).ask("Meet.")
+
+        assert "Ada came" in reply.text and "Ben came" in reply.text
 
     def test_many_tool_rounds_end_in_the_answer_or_an_error(self, stage: Stage) -> None:
         script: Script = [*[Call("check_stock", sku="LAMP")] * 8, "Counted."]

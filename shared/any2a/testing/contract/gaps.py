@@ -13,6 +13,7 @@ Feature: TypeAlias = Literal[
     "guard",
     "images",
     "mcp",
+    "parallel_calls",
     "pdfs",
     "questions",
     "refusals",

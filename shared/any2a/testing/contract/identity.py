@@ -5,13 +5,17 @@ from threading import Barrier
 
 import pytest
 
-from any2a.adapter import current_turn
+from any2a.adapter import Turn, current_turn
 from any2a.auth import Tokens
 from any2a.testing.contract.stage import Stage, repeat_results
 from any2a.testing.contract.wire import PATIENCE, progress_of
 from any2a.testing.script import Call
 
 _CALLERS = {"token-of-alice": "alice", "token-of-bob": "bob"}
+
+
+def forward_token(turn: Turn | None) -> str | None:
+    return turn.token if turn else None
 
 
 class IdentityTests:
@@ -35,6 +39,8 @@ class IdentityTests:
         def sync_whoami() -> str:
             """Tell who is calling."""
             turn = current_turn()
+            assert turn.headers["Authorization"] == f"Bearer {turn.token}"
+            assert _CALLERS[turn.token or ""] == turn.caller
             return f"{turn.caller} at {turn.metadata['desk']} in {turn.context_id} {turn.task_id}"
 
         async def async_whoami() -> str:

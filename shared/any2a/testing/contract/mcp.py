@@ -10,25 +10,26 @@ from any2a.testing.contract.stage import Stage, repeat_results
 from any2a.testing.contract.wire import PATIENCE
 from any2a.testing.script import Call
 
-# By its path, so that the subprocess need not import any2a.
-_SERVER = Path(__file__).parents[1] / "mcp_server.py"
+
+def server_command(lifelines: socket.socket) -> list[str]:
+    # By its path, so that the subprocess need not import any2a.
+    server = Path(__file__).parents[1] / "mcp_server.py"
+    return [sys.executable, "-P", str(server), str(lifelines.getsockname()[1])]
 
 
 class McpTests:
     @needs("mcp")
     def test_mcp_tools_are_shown_and_work_and_end_with_the_server(self, stage: Stage) -> None:
         with socket.create_server(("127.0.0.1", 0)) as lifelines:
-            port = str(lifelines.getsockname()[1])
-            command = [sys.executable, "-P", str(_SERVER), port]
             agent = stage.start(
                 lambda request: repeat_results(request) or Call("minus", a=9000, b=1234),
-                mcp_command=command,
+                mcp_command=server_command(lifelines),
             )
 
             skills = {skill["name"]: skill["description"] for skill in agent.card()["skills"]}
             first = agent.ask("What is 9000 - 1234?")
             second = agent.ask("Again, please.", after=first)
-            agent.server.stop()
+            agent.stop()
 
             assert skills["minus"] == "Subtract b from a."
             assert "7766" in first.text and "7766" in second.text

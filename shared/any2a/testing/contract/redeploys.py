@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from any2a.testing.contract.gaps import needs
-from any2a.testing.contract.stage import Caller, Stage
+from any2a.testing.contract.stage import Caller, Owner, Stage
 from any2a.testing.contract.wire import Json, requests_of, state_of, status_text
 from any2a.testing.script import Call
 
@@ -28,7 +28,7 @@ _STEPS: list[dict[str, bool | None]] = [
 ]
 
 
-def _deploy(stage: Stage, store: str, names: dict[str, list[str]], ran: list[str]) -> Caller:
+def _deploy(stage: Stage, store: str, names: dict[str, list[str]], ran: list[str]) -> Owner:
     def tool(name: str) -> Callable[..., str]:
         def run(order: int) -> str:
             """Act on an order."""
@@ -59,7 +59,7 @@ class RedeployTests:
         old = _deploy(stage, store, _BEFORE, [])
         stage.model.play([[Call(tool, order=7) for tool in step] for step in _STEPS])
         waiting = [old.send("See to order 7.") for _ in _STEPS]
-        old.server.stop()
+        old.stop()
         new = _deploy(stage, store, after, ran)
 
         for step, task in zip(_STEPS, waiting, strict=True):

@@ -9,23 +9,10 @@ from any2a.testing.contract.wire import state_of, status_text
 from any2a.testing.request import ModelRequest
 from any2a.testing.script import Call, Fail, Response, Stop
 
-_TOO_LONG = {
-    "anthropic": "prompt is too long: 210000 tokens > 200000 maximum",
-    "gemini": (
-        "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
-    ),
-    "responses": "Your input exceeds the context window of this model.",
-}
 _WINDOW = 100_000
 """In characters."""
 LONG_ANSWER = "And so on. " * (_WINDOW // 12)
 """Most of the window, so that the history is to blame if the next short message does not fit."""
-
-
-def too_long(request: ModelRequest) -> Fail:
-    """The error for a full context window, in the words of the request's provider."""
-    usual = "This model's maximum context length is 128000 tokens."
-    return Fail(400, _TOO_LONG.get(request.api, usual))
 
 
 class RefusedContentTests:
@@ -76,7 +63,7 @@ class RefusedContentTests:
 
         def within_window(request: ModelRequest) -> Response:
             if len(request.transcript) > _WINDOW:
-                return too_long(request)
+                return Stop("overflow")
             return "It is too large to read." if request.results else Call("report")
 
         agent = stage.start(["Hello, Ada."], tools=[report])
@@ -91,7 +78,7 @@ class RefusedContentTests:
     def test_a_conversation_that_outgrew_the_model_says_so(self, stage: Stage) -> None:
         agent = stage.start([LONG_ANSWER])
         context = agent.send("I am Ada.")["contextId"]
-        stage.model.play(too_long)
+        stage.model.play(lambda request: Stop("overflow"))
 
         task = agent.send("Who am I?", contextId=context)
 

@@ -4,11 +4,11 @@ from any2a.adapter import Approval, Turn
 from any2a.client import Directory
 from any2a.testing.contract.approvals import DESKS, LAMPS, approvals_in, start_gated
 from any2a.testing.contract.gaps import needs
-from any2a.testing.contract.refused import LONG_ANSWER, too_long
+from any2a.testing.contract.refused import LONG_ANSWER
 from any2a.testing.contract.stage import Caller, Stage, repeat_results
 from any2a.testing.contract.wire import PATIENCE
 from any2a.testing.request import ModelRequest
-from any2a.testing.script import Call, Fail, Response, Script
+from any2a.testing.script import Call, Fail, Response, Script, Stop
 
 
 def _start_front_desk(stage: Stage, script: Script, clerk: Caller) -> Caller:
@@ -40,7 +40,7 @@ class RemoteTests:
 
         agent.ask("Hello.")
 
-        assert "back room" in str(stage.seen.body)
+        assert "back room" in str(stage.seen.chat_body["tools"])
         assert "back room" not in str(agent.card())
 
     @needs("remote_tool")
@@ -61,7 +61,7 @@ class RemoteTests:
         def full_if_it_knows_lamps(request: ModelRequest) -> Response:
             if request.tools:
                 return repeat_results(request) or Call("clerk", message="And desks?")
-            return too_long(request) if "lamps" in request.transcript else "Five."
+            return Stop("overflow") if "lamps" in request.transcript else "Five."
 
         stage.model.play(full_if_it_knows_lamps)
         second = agent.ask("Now desks.", after=first)
@@ -78,7 +78,7 @@ class RemoteTests:
             """Tracks parcels."""
             return f"Delivered {text}"
 
-        urls = [stage.serve(each).server.url for each in (weather, post)]
+        urls = [stage.serve(each).url for each in (weather, post)]
         calls = [
             Call("ask_agent", agent="post", message="today"),
             Call("ask_agent", agent="weather", message="tomorrow"),
@@ -100,7 +100,7 @@ class RemoteTests:
             decisions.extend(turn.answers.values())
             return "Settled." if turn.resumes else Approval("order", reason="It is over budget.")
 
-        directory = Directory([stage.serve(supplier).server.url], timeout=PATIENCE)
+        directory = Directory([stage.serve(supplier).url], timeout=PATIENCE)
         call = Call("ask_agent", agent="supplier", message="Order.")
         agent = stage.start([call, repeat_results], remotes=[directory])
 

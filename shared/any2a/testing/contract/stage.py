@@ -25,17 +25,25 @@ class Caller(Wire):
     """Reaches one served agent, through `RemoteAgent` with `ask`, or on the wire."""
 
     def __init__(
-        self, http: httpx.Client, server: Server, cleanup: ExitStack, token: str | None = None
+        self, http: httpx.Client, url: str, cleanup: ExitStack, token: str | None = None
     ) -> None:
-        super().__init__(http, server.url, token)
-        self.server = server
-        self.remote = RemoteAgent(server.url, token=token, timeout=PATIENCE)
+        super().__init__(http, url, token)
+        self.url = url
+        self.remote = RemoteAgent(url, token=token, timeout=PATIENCE)
         self.ask = self.remote.ask_sync
         self._cleanup = cleanup
         cleanup.callback(lambda: background.run_sync(self.remote.aclose()))
 
     def signed_in(self, token: str) -> "Caller":
-        return Caller(self._http, self.server, self._cleanup, token)
+        return Caller(self._http, self.url, self._cleanup, token)
+
+
+class Owner(Caller):
+    """A caller who can also stop the server."""
+
+    def __init__(self, http: httpx.Client, server: Server, cleanup: ExitStack) -> None:
+        super().__init__(http, server.url, cleanup)
+        self.stop = server.stop
 
 
 class Stage:
@@ -73,11 +81,11 @@ class Stage:
     def build(self, **spec: Any) -> object:
         return self._build(self.spec(**spec))
 
-    def serve(self, agent: object, **options: Any) -> Caller:
+    def serve(self, agent: object, **options: Any) -> Owner:
         server = self._cleanup.enter_context(serve(agent, **options))
-        return Caller(self._http, server, self._cleanup)
+        return Owner(self._http, server, self._cleanup)
 
-    def start(self, script: Script, **spec: Any) -> Caller:
+    def start(self, script: Script, **spec: Any) -> Owner:
         """Serve an agent whose model follows `script`."""
         self.model.play(script)
         return self.serve(self.build(**spec))

@@ -73,7 +73,7 @@ class StateTests:
 
         agent = stage.serve(built, name="renamed", hide_tools=["check_stock"])
         agent.ask("Thanks.", after=agent.ask("Any lamps?"))
-        agent.server.stop()
+        agent.stop()
 
         # Attributes that only appear later are the framework's own caches.
         after = _snapshot(watched)
@@ -84,7 +84,7 @@ class StateTests:
         stage.model.play([Call("check_stock", sku="LAMP"), "Plenty.", "41."])
         first = stage.serve(stage.build(tools=[stage.shop.check_stock]), store=store)
         context = first.send("Any lamps?")["contextId"]
-        first.server.stop()
+        first.stop()
 
         second = stage.serve(stage.build(tools=[Shop().check_stock]), store=store)
 
@@ -98,7 +98,7 @@ class StateTests:
         stage.model.play([LAMPS, repeat_results])
         first = stage.serve(stage.build(gated_tools=[stage.shop.place_order]), store=store)
         waiting = first.send("Order two lamps.")
-        first.server.stop()
+        first.stop()
 
         fresh = Shop()
         second = stage.serve(stage.build(gated_tools=[fresh.place_order]), store=store)

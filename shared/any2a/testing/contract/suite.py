@@ -12,11 +12,13 @@ from any2a.testing.contract.answers import AnswerTests
 from any2a.testing.contract.approvals import ApprovalTests
 from any2a.testing.contract.cancel import CancelTests
 from any2a.testing.contract.card import CardTests
+from any2a.testing.contract.durable import DurableTests
 from any2a.testing.contract.endings import EndingTests
 from any2a.testing.contract.failures import FailureTests
 from any2a.testing.contract.files import FileTests
 from any2a.testing.contract.gaps import apply_gaps
 from any2a.testing.contract.history import HistoryTests
+from any2a.testing.contract.hops import HopTests
 from any2a.testing.contract.identity import IdentityTests
 from any2a.testing.contract.mcp import McpTests
 from any2a.testing.contract.memory import MemoryTests
@@ -27,6 +29,8 @@ from any2a.testing.contract.remotes import RemoteTests
 from any2a.testing.contract.stage import Stage, write_one_root
 from any2a.testing.contract.state import StateTests
 from any2a.testing.contract.sub_agents import SubAgentTests
+from any2a.testing.contract.usage import UsageTests
+from any2a.testing.request import ApiName
 from any2a.testing.spec import AgentSpec
 
 
@@ -35,10 +39,12 @@ class AdapterContract(
     ApprovalTests,
     CancelTests,
     CardTests,
+    DurableTests,
     EndingTests,
     FailureTests,
     FileTests,
     HistoryTests,
+    HopTests,
     IdentityTests,
     McpTests,
     MemoryTests,
@@ -48,6 +54,7 @@ class AdapterContract(
     RemoteTests,
     StateTests,
     SubAgentTests,
+    UsageTests,
     ABC,
 ):
     """What every adapter must do, as pytest tests over real sockets.
@@ -61,9 +68,10 @@ class AdapterContract(
     gaps: ClassVar[Mapping[str, str]] = {}
     """What the framework cannot do, and why: `{"pdfs": "Its model class sends only images."}`.
 
-    The keys are `approvals`, `confirming_tools`, `durable`, `guard`, `images`, `mcp`, `pdfs`,
-    `questions`, `remote_tool`, `streaming`, `structured_output`, `sub_agent_approvals`,
-    `sub_agents` and `usage`. A gap's tests are left out, and files of its kind must be refused.
+    The keys are `approvals`, `confirming_tools`, `durable`, `guard`, `images`, `mcp`,
+    `parallel_calls`, `pdfs`, `questions`, `remote_tool`, `streaming`, `structured_output`,
+    `sub_agent_approvals`, `sub_agents` and `usage`. A gap's tests are left out, and files of its
+    kind must be refused.
 
     `refusals`, `filters` and `cut_offs` are for a model class that hides that reason for stopping.
     The task's state is then not checked, but the conversation must still go on.
@@ -73,11 +81,14 @@ class AdapterContract(
     """Which optional features to test. Set it to the latest, 2.
 
     Edition 2 adds `AgentSpec.guard`, `confirming_tools` and `sub_agents`, usage, durable turns,
-    and files and data through `remote_tool`. An edition never gains a feature once released.
+    parallel calls, and files and data through `remote_tool`. A released edition gains no feature.
     """
 
     tool_errors: ClassVar[Literal["fail", "model"]] = "fail"
     """What a tool's exception does in the agents of `build`: fail the task, or go to the model."""
+
+    api: ClassVar[ApiName | None] = None
+    """The API that the agents of `build` use. If it is set, a request to another fails the test."""
 
     @abstractmethod
     def build(self, spec: AgentSpec) -> object:
@@ -101,3 +112,5 @@ class AdapterContract(
             stage = Stage(self.build, cleanup, gaps=self.gaps, tool_errors=self.tool_errors)
             yield stage
         assert not stage.model.errors, "The model refused a request."
+        if self.api:
+            assert {request.api for request in stage.model.requests} <= {self.api}

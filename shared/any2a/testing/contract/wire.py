@@ -8,8 +8,12 @@ from uuid import uuid4
 
 import httpx
 
+from any2a.wire import AGENTS_KEY
+
 PATIENCE = 30.0
 """Seconds to wait for what must happen. Only a failing test waits that long."""
+
+_FINAL = ("completed", "failed", "rejected", "canceled")
 
 Json: TypeAlias = dict[str, Any]
 
@@ -56,7 +60,8 @@ class Wire:
     def wait_for(self, task_id: str, state: str) -> Json:
         deadline = time.monotonic() + PATIENCE
         while state_of(task := self.get(task_id)) != state:
-            assert time.monotonic() < deadline, f"The task never became {state}: {task}"
+            waits = time.monotonic() < deadline and state_of(task) not in _FINAL
+            assert waits, f"The task never became {state}: {task}"
             time.sleep(0.01)
         return task
 
@@ -108,6 +113,16 @@ def requests_of(task: Json) -> list[Json]:
 
 def updates(events: Iterable[Json], kind: str) -> list[Json]:
     return [event[kind] for event in events if kind in event]
+
+
+def authors_of_progress(events: Iterable[Json]) -> dict[str, list[str]]:
+    """Each note, with the remote agents that it came through."""
+    statuses = [update for update in updates(events, "statusUpdate") if status_text(update)]
+    return {
+        status_text(update): update["status"]["message"].get("metadata", {}).get(AGENTS_KEY, [])
+        for update in statuses
+        if state_of(update) == "working"
+    }
 
 
 def progress_of(events: Iterable[Json]) -> list[str]:
