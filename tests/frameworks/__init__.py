@@ -1,8 +1,39 @@
-"""One module per framework, with `build(spec)` and `run_natively(agent, texts, decide)`.
+"""One module for each framework, which the matrix finds by itself.
 
-The matrix finds them by itself: a new framework is one new module here.
+| It defines | |
+|---|---|
+| `build(spec)` | The agent for an `AgentSpec`, on chat completions |
+| `async run_natively(agent, texts, decide)` | Its answers under the framework's own runner |
+| `GAPS = {...}` | What the framework cannot do, as in `AdapterContract.gaps` |
+| `PAUSES_NATIVELY = False` | If its own runner cannot pause, and so denies remote approvals |
+| `ENVIRONMENT = "NAME"` | If it needs one of `tests/environments` |
+
+The last three are optional, and must be literals. pytest also collects these modules, so the
+framework's subclasses of `AdapterContract` can be in the same file.
 """
 
-import pkgutil
+from dataclasses import dataclass
+from pathlib import Path
 
-NAMES = [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
+from tests import environments
+
+
+@dataclass(frozen=True)
+class Framework:
+    gaps: dict[str, str]
+    pauses_natively: bool
+    environment: str | None
+    """`None` if this process can import it."""
+
+
+FRAMEWORKS = {
+    module.stem: Framework(
+        environments.declared(module, "GAPS", {}),
+        environments.declared(module, "PAUSES_NATIVELY", True),
+        environments.needed_by(module),
+    )
+    for module in sorted(Path(__file__).parent.glob("[!_]*.py"))
+}
+
+NAMES = [name for name, framework in FRAMEWORKS.items() if framework.environment is None]
+"""Those that this process can import."""

@@ -1,39 +1,57 @@
-"""Prints how each scenario went in each pair of frameworks."""
+"""Prints how the scenarios went in each pair of frameworks."""
 
-from tests.frameworks import NAMES
+from collections import Counter, defaultdict
+
+from tests.frameworks import FRAMEWORKS
 
 PROPERTY = "matrix_cell"
-"""A test names its cell in this property, which travels with its reports from xdist workers."""
+"""Holds a test's scenario, caller and remote agent, and the gaps of that scenario's plan.
+
+A property travels with the test's reports from xdist's workers.
+"""
 
 
 def outcomes(reports):
-    """Whether each cell passed. A failure in set-up or tear-down counts."""
+    """For each scenario and pair: `True`, `False`, or which framework has a gap and why.
+
+    A failure in set-up or tear-down counts.
+    """
     cells = {}
     for report in reports:
         cell = dict(getattr(report, "user_properties", ())).get(PROPERTY)
         if cell and hasattr(report, "when") and (report.when == "call" or not report.passed):
-            cells[tuple(cell)] = cells.get(tuple(cell), True) and report.passed
+            scenario, caller, remote, gaps = cell
+            key = (scenario, caller, remote)
+            cells[key] = cells.get(key, True) and report.passed
+            cells |= {(scenario, a, b): (name, reason) for a, b, name, reason in gaps}
     return cells
 
 
-def draw(cells):
-    scenarios = [name for _, name in sorted({(line, name) for line, name, _, _ in cells})]
-    passed = {cell[1:]: ok for cell, ok in cells.items()}
-    marks = {True: "ok", False: "X", None: "-"}
-    margin = max(map(len, [*scenarios, "caller"]))
-    width = max(4 * len(NAMES) - 1, *map(len, NAMES))
+def draw(cells, names=tuple(FRAMEWORKS)):
+    counts = defaultdict(Counter)
+    gaps = defaultdict(set)
+    for (scenario, *pair), outcome in cells.items():
+        counts[tuple(pair)][outcome if isinstance(outcome, bool) else "gap"] += 1
+        if not isinstance(outcome, bool):
+            gaps[outcome].add(scenario)
 
-    def row(label, groups):
-        return " | ".join([label.ljust(margin), *(group.ljust(width) for group in groups)]).rstrip()
+    def mark(count):
+        kinds = {True: "", False: "X", "gap": "g"}
+        return " ".join(f"{count[kind]}{sign}" for kind, sign in kinds.items() if count[kind])
 
-    def group(entries):
-        return " ".join(entry.ljust(3) for entry in entries)
+    rows = [["caller \\ remote", *(name[:6] for name in names)]]
+    rows += [[a, *(mark(counts[a, b]) or "-" for b in names)] for a in names]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield " | ".join(map(str.ljust, row, widths)).rstrip()
 
-    yield row("caller", NAMES)
-    yield row("remote", [group(name[:3] for name in NAMES)] * len(NAMES))
-    for scenario in scenarios:
-        yield row(
-            scenario,
-            [group(marks[passed.get((scenario, a, b))] for b in NAMES) for a in NAMES],
-        )
-    yield f"{sum(cells.values())} of {len(cells)} passed (X: failed, -: not run)"
+    total = sum(counts.values(), Counter())
+    yield (
+        f"{total[True]} of {total[True] + total[False]} passed. "
+        "A cell counts scenarios: passed, failed (X), and left out for a declared gap (g)."
+    )
+    for (name, reason), scenarios in sorted(gaps.items()):
+        yield f"g {name}: {', '.join(sorted(scenarios))}. {reason}"
+    for (scenario, caller, remote), outcome in sorted(cells.items()):
+        if outcome is False:
+            yield f"X {caller} calls {remote}: {scenario}"
