@@ -6,13 +6,22 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Three workers even on two cores: the tests of leases and timeouts mostly wait.
 PYTEST := $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 
-.PHONY: demo test lint test-install test-lowest bench chaos constraints
+.PHONY: demo test test-matrix test-providers environments lint test-install test-lowest test-newest bench chaos constraints
 
 demo: $(VENV)/.frameworks  ## Four agents on four frameworks answer one question
 	$(BIN)/python examples/shop/demo.py
 
-test: $(VENV)/.tools  ## The whole suite, and the grid of every pair of frameworks
+test: environments  ## The whole suite, and the grid of every pair of frameworks
 	$(PYTEST)
+
+test-matrix: environments  ## Every scenario on every pair of frameworks
+	$(BIN)/pytest --quiet --every-pair tests/matrix
+
+test-providers: environments  ## The whole contract on every provider
+	$(PYTEST) --every-provider tests/adapters tests/frameworks
+
+environments: $(VENV)/.tools  ## Install what cannot be installed beside the rest
+	$(BIN)/python -m tests.environments make
 
 lint: $(VENV)/.tools  ## Style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -23,12 +32,13 @@ lint: $(VENV)/.tools  ## Style, types and the direction of imports
 test-install: $(VENV)/.tools  ## Each extra alone, from a wheel and from git
 	$(BIN)/pytest --quiet --numprocesses 2 .ci/test_install.py
 
-test-lowest: VENV_LOWEST := .venvs/lowest
-test-lowest: $(BIN)/uv  ## The suite at the lowest versions that pyproject.toml allows
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV_LOWEST)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV_LOWEST) \
-		--resolution lowest-direct --editable . --requirement pyproject.toml --all-extras --group test
-	$(PYTEST:$(BIN)/%=$(VENV_LOWEST)/bin/%)
+test-lowest: RESOLUTION := lowest-direct  ## The suite at the lowest versions that are allowed
+test-newest: RESOLUTION := highest  ## The suite at the newest
+test-lowest test-newest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$@
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/$@ \
+		--resolution $(RESOLUTION) --editable '.[all]' --group test 'uv>=0.9'
+	ANY2A_TEST_RESOLUTION=$(strip $(RESOLUTION)) $(PYTEST:$(BIN)/%=.venvs/$@/bin/%)
 
 bench: $(VENV)/.tools  ## any2a's cost against its peers'
 	$(BIN)/python -m benchmarks
@@ -40,6 +50,8 @@ constraints: $(BIN)/uv  ## Pin what pyproject.toml needs; UPGRADE=--upgrade move
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --all-extras --group test --group lint $(UPGRADE) -o constraints.txt
 	sed -i.old "s/ ; python_full_version < '3.15'$$//" constraints.txt && rm constraints.txt.old
+	$(MAKE) $(VENV)/.tools
+	$(BIN)/python -m tests.environments pin $(UPGRADE)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("any2a needs Python 3.11 or later. Run make with PYTHON=python3.11.")'
