@@ -8,7 +8,7 @@ from typing import Any
 from a2a.types import HTTPAuthSecurityScheme, OpenIdConnectSecurityScheme, SecurityScheme
 
 from any2a.adapter import needs_extra
-from any2a.auth.scheme import MissingScopes, Scheme, bearer_token
+from any2a.auth.scheme import Identity, MissingScopes, Scheme, bearer_token
 
 log = logging.getLogger("any2a")
 
@@ -46,7 +46,7 @@ class Jwt(Scheme):
         self._audience = audience
         self._caller = caller
 
-    async def _identify(self, headers: Mapping[str, str]) -> str | None:
+    async def _identify(self, headers: Mapping[str, str]) -> Identity | None:
         claims = await self._issuer.verify(bearer_token(headers), self._audience)
         if claims is None:
             return None
@@ -63,7 +63,7 @@ class Jwt(Scheme):
             log.warning("Jwt's caller= found no id in a valid token: %r", error)
             return None
         is_id = isinstance(caller, str | int) and not isinstance(caller, bool)
-        return (str(caller) or None) if is_id else None
+        return Identity(str(caller), claims) if is_id and str(caller) else None
 
     def _declare(self) -> tuple[str, SecurityScheme, Sequence[str]]:
         if self._discovers:

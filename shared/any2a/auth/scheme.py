@@ -2,8 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from a2a.types import SecurityScheme
+
+
+@dataclass(frozen=True)
+class Identity:
+    caller: str | None
+    """A stable id, or `None` for a caller that nothing has signed in."""
+    claims: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Of a verified token."""
 
 
 class MissingScopes(Exception):
@@ -19,8 +29,8 @@ class CannotVerify(Exception):
 
 class Scheme(ABC):
     @abstractmethod
-    async def _identify(self, headers: Mapping[str, str]) -> str | None:
-        """The caller's stable id, or `None` if these credentials are missing or wrong."""
+    async def _identify(self, headers: Mapping[str, str]) -> Identity | None:
+        """Who is calling, or `None` if these credentials are missing or wrong."""
 
     @abstractmethod
     def _declare(self) -> tuple[str, SecurityScheme, Sequence[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from a2a.types import APIKeySecurityScheme, HTTPAuthSecurityScheme, SecurityScheme
 
-from any2a.auth.scheme import Scheme, bearer_token
+from any2a.auth.scheme import Identity, Scheme, bearer_token
 
 
 def _digest(secret: str) -> bytes:
@@ -14,7 +14,7 @@ def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
-def _by_digest(callers: Mapping[str, str], kind: str) -> dict[bytes, str]:
+def _by_digest(callers: Mapping[str, str], kind: str) -> dict[bytes, Identity]:
     if not isinstance(callers, Mapping) or not callers:
         raise ValueError(f"{kind} takes a dict of secrets to callers: {{'s3cret': 'alice'}}.")
     for secret, caller in callers.items():
@@ -25,7 +25,7 @@ def _by_digest(callers: Mapping[str, str], kind: str) -> dict[bytes, str]:
                 f"The secret for {caller!r} is empty, or has spaces or characters outside ASCII. "
                 "If it comes from a file or a variable, check that it is set and stripped."
             )
-    return {_digest(secret): caller for secret, caller in callers.items()}
+    return {_digest(secret): Identity(caller) for secret, caller in callers.items()}
 
 
 class Tokens(Scheme):
@@ -34,7 +34,7 @@ class Tokens(Scheme):
     def __init__(self, callers: Mapping[str, str]) -> None:
         self._callers = _by_digest(callers, "Tokens")
 
-    async def _identify(self, headers: Mapping[str, str]) -> str | None:
+    async def _identify(self, headers: Mapping[str, str]) -> Identity | None:
         return self._callers.get(_digest(bearer_token(headers)))
 
     def _declare(self) -> tuple[str, SecurityScheme, Sequence[str]]:
@@ -51,7 +51,7 @@ class ApiKeys(Scheme):
         self._callers = _by_digest(callers, "ApiKeys")
         self._header = header
 
-    async def _identify(self, headers: Mapping[str, str]) -> str | None:
+    async def _identify(self, headers: Mapping[str, str]) -> Identity | None:
         return self._callers.get(_digest(headers.get(self._header.lower(), "")))
 
     def _declare(self) -> tuple[str, SecurityScheme, Sequence[str]]:

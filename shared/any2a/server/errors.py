@@ -16,8 +16,13 @@ class Refusal(Exception):
         self.headers = headers or {}
 
     @classmethod
-    def for_now(cls, message: str) -> "Refusal":
-        return cls(503, f"{message} Try again shortly.", {"Retry-After": "1"})
+    def for_now(cls, message: str, *, close: bool = True) -> "Refusal":
+        """Closing the connection lets the caller's next try reach another process."""
+        headers = {"Retry-After": "1"} | ({"Connection": "close"} if close else {})
+        return cls(503, f"{message} Try again shortly.", headers)
+
+    def to_json(self) -> dict[str, object]:
+        return {"code": self.status, "status": self.status_name, "message": str(self)}
 
     @property
     def status_name(self) -> str:
@@ -25,6 +30,7 @@ class Refusal(Exception):
         return {
             401: "UNAUTHENTICATED",
             403: "PERMISSION_DENIED",
+            408: "DEADLINE_EXCEEDED",
             413: "RESOURCE_EXHAUSTED",
             429: "RESOURCE_EXHAUSTED",
             503: "UNAVAILABLE",

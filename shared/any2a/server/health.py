@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import Context
 
 from starlette.responses import JSONResponse, Response
@@ -96,7 +97,7 @@ class Checks:
 
     async def _write(self) -> None:
         try:
-            await self._store.check()
+            await getattr(self._store, "check", _use_a_thread)()
         except StoreError as error:
             if self._writable:
                 log.error("%s", error)
@@ -111,5 +112,6 @@ class Checks:
 
 async def _use_a_thread() -> None:
     """Of each pool: any2a's own, and the loop's, where frameworks run their sync tools."""
-    await in_thread(time.monotonic)
-    await asyncio.to_thread(time.monotonic)
+    with suppress(RuntimeError):  # The pools have closed, as the process is ending.
+        await in_thread(time.monotonic)
+        await asyncio.to_thread(time.monotonic)

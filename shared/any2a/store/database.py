@@ -1,8 +1,11 @@
 """Connections to SQLite and PostgreSQL, used from threads."""
 
 import asyncio
+import math
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -17,6 +20,10 @@ T = TypeVar("T")
 _POSTGRES_CONNECTIONS = 8
 _WAIT_SECONDS = 10
 _SLOWEST_BYTES_PER_SECOND = 2**20
+_UNWRITABLE_SECONDS = 10
+"""How long a write that found no room counts against `check`, whose own write is smaller."""
+_SQLITE_UNWRITABLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
+_POSTGRES_UNWRITABLE = ("53100", "58030", "25006")  # A full disk, an I/O error, and read-only.
 
 
 class Database:
@@ -32,24 +39,47 @@ class Database:
         self._closing = threading.Event()
         if self.is_sqlite:
             self._engine = _sqlite(self._url)
+            # SQLite has no row locks, and cannot wait to turn a read into a write.
+            self._begin_read, self._begin_write = "", "BEGIN IMMEDIATE"
         else:
-            from any2a.store.postgres import engine_for
+            from any2a.store.postgres import begin, engine_for
 
             self._engine = engine_for(self._url, self._size, _WAIT_SECONDS, self._closing)
+            self._begin_read = self._begin_write = begin(_WAIT_SECONDS)
         self._threads = self._new_threads()
+        self._process = os.getpid()
+        self._inherited: list[sql.Pool] = []
+        self._unwritable = -math.inf, ""
+        """When a write last found no room, and its error."""
+
+    def _leave_parent(self) -> None:
+        """A forked child has none of its parent's threads, and must not touch its connections."""
+        if self._process != os.getpid():
+            self._process = os.getpid()
+            self._threads = self._new_threads()
+            self._inherited.append(self._engine.pool)  # Collecting them would close them.
+            self._engine.dispose(close=False)
 
     def _new_threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self._size, thread_name_prefix="any2a-store")
 
     async def read(self, work: Callable[[sql.Connection], T]) -> T:
-        return await self._run(work, lock=False)
+        return await self._run(work, self._begin_read)
 
     async def write(self, work: Callable[[sql.Connection], T]) -> T:
         """After a `StoreError`, the work may or may not have been committed."""
-        return await self._run(work, lock=self.is_sqlite)
+        return await self._run(work, self._begin_write)
+
+    async def check(self) -> None:
+        """Raise `StoreError` unless writes reach the disk. It changes no record."""
+        since, error = self._unwritable
+        if time.monotonic() - since < _UNWRITABLE_SECONDS:
+            raise StoreError(error)
+        await self.write(_touch_sqlite if self.is_sqlite else _touch_postgres)
 
     async def close(self) -> None:
         """Leave no thread waiting, as the process cannot exit with one. It can be used again."""
+        self._leave_parent()
         old, self._threads = self._threads, self._new_threads()
 
         def let_go() -> None:
@@ -60,14 +90,14 @@ class Database:
 
         await asyncio.get_running_loop().run_in_executor(self._threads, let_go)
 
-    async def _run(self, work: Callable[[sql.Connection], T], *, lock: bool) -> T:
+    async def _run(self, work: Callable[[sql.Connection], T], begin: str) -> T:
         def in_transaction() -> T:
             with self._engine.begin() as connection:
-                if lock:
-                    # SQLite has no row locks, and cannot wait to turn a read into a write.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                if begin:
+                    connection.exec_driver_sql(begin)
                 return work(connection)
 
+        self._leave_parent()
         job = self._threads.submit(in_transaction)
         # Work that has not started by then never will: an outage must not pile up requests.
         loop = asyncio.get_running_loop()
@@ -80,13 +110,34 @@ class Database:
                 raise
             raise StoreError(f"{self._name} is not answering.") from None
         except sql.exc.DBAPIError as error:
-            raise StoreError(f"Cannot use {self._name}: {error.orig}") from error
+            problem = f"Cannot use {self._name}: {error.orig}"
+            if _is_unwritable(error.orig):
+                self._unwritable = time.monotonic(), problem
+            raise StoreError(problem) from error
         finally:
             timer.cancel()
 
     @property
     def _name(self) -> str:
         return f"the store at {self._url.set(query={}).render_as_string(hide_password=True)}"
+
+
+def _is_unwritable(error: BaseException | None) -> bool:
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return primary_code in _SQLITE_UNWRITABLE or (
+        getattr(error, "sqlstate", None) in _POSTGRES_UNWRITABLE
+    )
+
+
+def _touch_sqlite(connection: sql.Connection) -> None:
+    """Setting a field of the file's header writes its page, even if the value is the same."""
+    version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+    connection.exec_driver_sql(f"PRAGMA user_version = {version:d}")
+
+
+def _touch_postgres(connection: sql.Connection) -> None:
+    """A transaction that has an id writes its commit to the log, which a standby refuses."""
+    connection.exec_driver_sql("SELECT txid_current()")
 
 
 def allow_silence(connection: sql.Connection, seconds: float) -> None:

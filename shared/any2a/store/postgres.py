@@ -44,6 +44,16 @@ class _Connection(psycopg.Connection[Any]):
             return result
 
 
+def begin(seconds: float) -> str:
+    """Starts a transaction and sets its limits, in one round trip."""
+    # A replica that freezes must not keep its conversation locked. And the server must give up
+    # on a lock before we hang up: it would go on waiting, and run out of connections.
+    return (
+        f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{seconds}s';"
+        f"SET LOCAL lock_timeout = '{0.8 * seconds}s'"
+    )
+
+
 def engine_for(url: sql.URL, size: int, seconds: float, closing: threading.Event) -> sql.Engine:
     """`size` connections, which bear `seconds` of silence until `closing` is set."""
     # These notice a lost network even while a long statement is allowed its silence.
@@ -58,15 +68,10 @@ def engine_for(url: sql.URL, size: int, seconds: float, closing: threading.Event
 
     @sql.event.listens_for(engine, "do_connect")
     def connect(dialect: object, record: object, args: Any, options: Any) -> _Connection:
-        connection = _Connection.connect(*args, **options)
+        # A pooler may hand each transaction to another session, so nothing may outlive one:
+        # no prepared statement, and no setting. Transactions start with `begin`.
+        connection = _Connection.connect(*args, **options, autocommit=True, prepare_threshold=None)
         connection.patience, connection.closing = seconds, closing
-        # A replica that freezes must not keep its conversation locked. And the server must give up
-        # on a lock before we hang up: it would go on waiting, and run out of connections.
-        connection.execute(
-            f"SET idle_in_transaction_session_timeout = '{seconds}s';"
-            f"SET lock_timeout = '{0.8 * seconds}s'"
-        )
-        connection.commit()
         return connection
 
     @sql.event.listens_for(engine, "checkin")

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import pydantic_core
 from a2a.types import Part
 from google.protobuf.struct_pb2 import Struct, Value
-from pydantic_core import to_jsonable_python
 
 from any2a.adapter import File
 
@@ -63,7 +63,7 @@ def read_struct(struct: Struct) -> dict[str, Any]:
 
 def to_json(value: Any) -> Any:
     """Plain JSON values that protobuf can carry. Numbers that it would spoil become text."""
-    return _carriable(to_jsonable_python(value, bytes_mode="base64"))
+    return _carriable(pydantic_core.to_jsonable_python(value, bytes_mode="base64"))
 
 
 def _carriable(value: Any) -> Any:
@@ -78,6 +78,26 @@ def _carriable(value: Any) -> Any:
             return str(value)
         case float() if not math.isfinite(value):
             return json.dumps(value)
+    return value
+
+
+def write_json(value: Any) -> bytes:
+    """JSON for the wire. Protobuf has made 3 into 3.0, which a typed peer may refuse as a count."""
+    text = pydantic_core.to_json(value)
+    if b".0," in text or b".0}" in text or b".0]" in text:
+        return pydantic_core.to_json(whole_numbers(value))
+    return text
+
+
+def whole_numbers(value: Any) -> Any:
+    """The JSON value, with whole numbers as `int`."""
+    match value:
+        case dict():
+            return {key: whole_numbers(item) for key, item in value.items()}
+        case list():
+            return [whole_numbers(item) for item in value]
+        case float() if value.is_integer() and abs(value) <= _LARGEST_EXACT:
+            return int(value)
     return value
 
 

@@ -5,30 +5,14 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from any2a.auth import Tokens
 from any2a.auth.oauth import check_callers_differ
-from any2a.auth.scheme import CannotVerify, MissingScopes, Scheme
+from any2a.auth.scheme import CannotVerify, Identity, MissingScopes, Scheme
 from any2a.server.errors import Refusal
 
 _TOKEN_VARIABLE = "A2A_TOKEN"
 _MOST_BUCKETS = 100_000
-
-
-@dataclass(kw_only=True)
-class Call:
-    """One request, as the gate and the handler both see it."""
-
-    headers: Mapping[str, str]
-    client: str
-    """The address that it came from."""
-    address: str
-    """The agent's base URL, as this caller knows it."""
-    caller: str | None = None
-    admitted: bool = False
-    refusal: Refusal | None = None
-    """Left here by the handler, as a2a-sdk's routes carry only A2A's own errors."""
 
 
 class Access:
@@ -36,35 +20,38 @@ class Access:
         self.schemes = _schemes(auth)
         self._rate = _Rate(per_minute) if per_minute else None
 
-    async def admit(self, call: Call, host_identity: str | None = None) -> None:
-        """Set `call.caller`, or raise a `Refusal`.
+    async def admit(
+        self, headers: Mapping[str, str], client: str, host_user: str | None = None
+    ) -> Identity:
+        """Who is calling from the address `client`. Raises a `Refusal` if they may not.
 
-        The host app's identity names the caller, but never stands in for this agent's own auth.
+        The host app's user names the caller, but never stands in for this agent's own auth.
         """
         try:
-            signed_in = await self._sign_in(call.headers) if self.schemes else None
+            identity = await self._sign_in(headers) if self.schemes else Identity(None)
         except Refusal:
             if self._rate:
-                self._rate.take(("address", call.client))
+                self._rate.take(("address", client))
             raise
-        call.caller = host_identity or signed_in
+        if host_user:
+            identity = Identity(host_user, identity.claims)
         if self._rate:
-            self._rate.take(("caller", call.caller) if call.caller else ("address", call.client))
-        call.admitted = True
+            self._rate.take(("caller", identity.caller) if identity.caller else ("address", client))
+        return identity
 
-    async def _sign_in(self, headers: Mapping[str, str]) -> str:
+    async def _sign_in(self, headers: Mapping[str, str]) -> Identity:
         refusal = None
         for scheme in self.schemes:
             try:
-                if caller := await scheme._identify(headers):
-                    return caller
+                if identity := await scheme._identify(headers):
+                    return identity
             except MissingScopes as error:
                 scopes = " ".join(error.required)
                 challenge = f'Bearer realm="a2a", error="insufficient_scope", scope="{scopes}"'
                 message = f"The token needs these scopes: {scopes}."
                 refusal = Refusal(403, message, {"WWW-Authenticate": challenge})
             except CannotVerify:
-                refusal = Refusal.for_now("The token's issuer cannot be reached.")
+                refusal = Refusal.for_now("The token's issuer cannot be reached.", close=False)
         challenges = dict.fromkeys(scheme._challenge(headers) for scheme in self.schemes)
         raise refusal or Refusal(
             401,

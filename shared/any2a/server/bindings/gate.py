@@ -1,44 +1,26 @@
-"""What an HTTP request must pass before it reaches the protocol."""
+"""An HTTP request, from its first byte to the last of its reply."""
 
-import logging
-from contextvars import ContextVar
+from collections.abc import AsyncGenerator, Callable
+from contextlib import ExitStack, aclosing, suppress
 from urllib.parse import quote, urlsplit
 
-from a2a.server.context import ServerCallContext
-from a2a.server.routes import ServerCallContextBuilder
-from a2a.utils.constants import JSONRPC_PARSE_ERROR_CODE
-from google.protobuf.json_format import ParseError
-from pydantic import ValidationError
+from a2a.utils.errors import A2AError, InternalError
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from any2a.adapter.files import matches
 from any2a.server import tracing
-from any2a.server.bindings.access import Access, Call
-from any2a.server.bindings.body import read_body
-from any2a.server.bindings.handler import CALL, call_context
-from any2a.server.errors import NotJson, Refusal
+from any2a.server.bindings.access import Access
+from any2a.server.bindings.body import Uploads
+from any2a.server.bindings.context import EXTENSION_HEADERS, RequestInfo
+from any2a.server.bindings.operations import Exchange, Pending
+from any2a.server.bindings.outbox import Outbox, Outlet
+from any2a.server.bindings.replies import ReplyWriter
+from any2a.server.errors import Refusal
 from any2a.server.service import Service
 from any2a.wire.hosts import is_loopback
 
-PARSED = "any2a.parsed"
-"""In the scope: the body as JSON."""
-
 _JSON_TYPES = ("application/json", "application/*+json")
-_SERVER_ERROR = -32000
-
-_inside: ContextVar[bool] = ContextVar("any2a_request", default=False)
-
-
-def _quotes_no_request(record: logging.LogRecord) -> bool:
-    """a2a-sdk logs whole requests, and malformed ones, which can hold a webhook's credentials."""
-    malformed = record.exc_info and isinstance(record.exc_info[1], ValidationError | ParseError)
-    return not (_inside.get() and (malformed or record.levelno <= logging.DEBUG))
-
-
-logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").addFilter(_quotes_no_request)
-logging.getLogger("a2a.compat.v0_3.jsonrpc_adapter").addFilter(_quotes_no_request)
 
 
 def address_of(request: Request) -> str:
@@ -48,50 +30,92 @@ def address_of(request: Request) -> str:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, service: Service, access: Access, url: str | None) -> None:
-        self._app = app
+    """The ASGI app behind one of the protocol's routes.
+
+    It owns what is the same for every HTTP binding: the checks that come before any parsing (auth,
+    rate, origin and size), and the writing of the reply. Whatever is raised on the way, by a check,
+    a binding or the engine, is caught here and nowhere else, and written in the binding's form.
+    """
+
+    def __init__(
+        self,
+        binding: Callable[[Request], Exchange],
+        *,
+        service: Service,
+        access: Access,
+        uploads: Uploads,
+        outbox: Outbox,
+        url: str | None,
+    ) -> None:
+        self._binding = binding
         self._service = service
         self._access = access
+        self._uploads = uploads
+        self._outbox = outbox
         self._url = url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        call = scope[CALL] = Call(
-            headers=request.headers,
-            client=request.client.host if request.client else "",
+        with ExitStack() as held, suppress(ClientDisconnect, OSError):  # The caller has hung up.
+            async with Outlet(self._outbox) as outlet:
+                reply = ReplyWriter(receive, send, outlet)
+                held.callback(reply.close)
+                if self._service.draining:
+                    reply.headers["Connection"] = "close"
+                exchange = self._binding(request)
+                try:
+                    pending = await self._let_in(request, exchange, outlet, held)
+                    with tracing.joined(request.headers):
+                        await self._answer(pending, exchange, reply)
+                except (A2AError, Refusal) as error:
+                    await self._report(error, exchange, reply)
+
+    async def _let_in(
+        self, request: Request, exchange: Exchange, outlet: Outlet, held: ExitStack
+    ) -> Pending:
+        headers, client = request.headers, request.client.host if request.client else ""
+        identity = await self._access.admit(headers, client, _host_identity(request.scope))
+        if identity.caller is None:
+            self._check_host(request)
+        _check_content_type(request)
+        body = await self._uploads.read(request, held)
+        version = headers.get("a2a-version")
+        if version is None and request.scope["query_string"]:
+            version = request.query_params.get("A2A-Version")
+        info = RequestInfo(
+            identity=identity,
+            headers=headers,
             address=self._url or address_of(request),
+            version=version or "",
+            outlet=outlet,
         )
-        try:
-            await self._access.admit(call, _host_identity(scope))
-            if call.caller is None:
-                self._check_host(request)
-            _check_content_type(request)
-            *unread, scope[PARSED] = await read_body(request, self._service.limits)
-        except Refusal as refusal:
-            return await refuse(refusal, request)(scope, receive, send)
-        except ClientDisconnect:
-            return None
+        extensions = [value for name in EXTENSION_HEADERS for value in headers.getlist(name)]
+        return exchange.read(body, info.as_context(extensions))
 
-        async def replay() -> Message:
-            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+    async def _answer(self, pending: Pending, exchange: Exchange, reply: ReplyWriter) -> None:
+        if not isinstance(pending, AsyncGenerator):
+            await reply.whole(200, exchange.media_type, exchange.result(await pending))
+            return
+        async with aclosing(pending) as events:
+            with suppress(StopAsyncIteration):
+                while True:  # A loop's variable would keep a large event while it is written.
+                    await reply.event(exchange.result(await anext(events)))
+        await reply.end_stream()
 
-        refused: bool | None = None
-
-        async def respond(message: Message) -> None:
-            nonlocal refused
-            if refused is None:
-                refused = call.refusal is not None
-                if call.refusal:
-                    await refuse(call.refusal, request)(scope, receive, send)
-            if not refused:
-                await send(message)
-
-        token = _inside.set(True)
-        try:
-            with tracing.joined(request.headers):
-                return await self._app(scope, replay, respond)
-        finally:
-            _inside.reset(token)
+    async def _report(
+        self, error: A2AError | Refusal, exchange: Exchange, reply: ReplyWriter
+    ) -> None:
+        if isinstance(error, Refusal) and reply.streaming:
+            # Too late for a status, and a refusal would say that nothing ran.
+            error = InternalError(str(error))
+        status, body = exchange.error(error)
+        if isinstance(error, Refusal):
+            reply.headers |= error.headers
+        elif reply.streaming or exchange.streams_errors:
+            await reply.event(body, exchange.error_event)
+            await reply.end_stream()
+            return
+        await reply.whole(status, exchange.media_type, body)
 
     def _check_host(self, request: Request) -> None:
         """A page whose name is made to resolve to 127.0.0.1 still sends that name as `Host`."""
@@ -129,29 +153,3 @@ def _check_content_type(request: Request) -> None:
     needs_type = request.method == "POST" and (has_body or "origin" in headers)
     if needs_type and not matches(headers.get("content-type", ""), _JSON_TYPES):
         raise Refusal(415, "Send the request with the header 'Content-Type: application/json'.")
-
-
-def refuse(refusal: Refusal, request: Request) -> Response:
-    error = {"code": refusal.status, "status": refusal.status_name, "message": str(refusal)}
-    if not request.scope["path"].endswith("/"):
-        return JSONResponse({"error": error}, refusal.status, refusal.headers)
-    unparsed = isinstance(refusal, NotJson)
-    error["code"] = JSONRPC_PARSE_ERROR_CODE if unparsed else _SERVER_ERROR
-    body = {"jsonrpc": "2.0", "id": None, "error": error}
-    return JSONResponse(body, 200 if unparsed else refusal.status, refusal.headers)
-
-
-async def release_body(request: Request) -> None:
-    """For a route that needs only `PARSED`: the gate holds the bytes until they are read."""
-    async for _ in request.stream():
-        pass
-
-
-class GateContexts(ServerCallContextBuilder):
-    def build(self, request: Request) -> ServerCallContext:
-        call: Call = request.scope[CALL]
-        request.scope.pop(PARSED, None)  # It can be large, and a2a-sdk has parsed its own.
-        headers = dict(request.headers)
-        if "a2a-version" not in headers and request.scope["query_string"]:
-            headers["a2a-version"] = request.query_params.get("A2A-Version", "")
-        return call_context(call, headers, request.headers.getlist("a2a-extensions"))

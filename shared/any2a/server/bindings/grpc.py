@@ -1,94 +1,86 @@
 """The gRPC binding, on a port of its own."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import ExitStack, aclosing
 from typing import Any, TypeAlias
 
 import grpc
-from a2a.compat.v0_3 import a2a_v0_3_pb2, a2a_v0_3_pb2_grpc
+from a2a.compat.v0_3 import a2a_v0_3_pb2
 from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
-from a2a.compat.v0_3.proto_utils import FromProto
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.grpc_handler import GrpcHandler, GrpcServerCallContextBuilder
-from a2a.types import a2a_pb2_grpc
+from a2a.types import a2a_pb2
 from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
-from a2a.utils.errors import A2AError, VersionNotSupportedError
+from a2a.utils.errors import A2AError, InvalidRequestError
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
 
 from any2a._limits import Limits
-from any2a.server.bindings.access import Call
-from any2a.server.bindings.handler import Handler, call_context
-from any2a.server.bindings.v0_3 import guarded, malformed
+from any2a.server import tracing
+from any2a.server.bindings.access import Access
+from any2a.server.bindings.body import SILENCE_SECONDS, Uploads
+from any2a.server.bindings.context import EXTENSION_HEADERS, RequestInfo
+from any2a.server.bindings.handler import Handler
+from any2a.server.bindings.outbox import Outbox, Outlet
+from any2a.server.bindings.protobuf import parse_message
+from any2a.server.bindings.v0_3 import translating
 from any2a.server.errors import Refusal
 from any2a.wire.hosts import authority
 
-_Rpc: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+_Rpc: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+_Servicer: TypeAlias = GrpcHandler | CompatGrpcHandler
+
+_SERVICES = {
+    PROTOCOL_VERSION_1_0: (a2a_pb2.DESCRIPTOR.services_by_name["A2AService"], GrpcHandler),
+    PROTOCOL_VERSION_0_3: (
+        a2a_v0_3_pb2.DESCRIPTOR.services_by_name["A2AService"],
+        CompatGrpcHandler,
+    ),
+}
+_SLOWEST_BYTES_PER_SECOND = 2**20
+"""gRPC shows no progress within a message, so a large one is given this long."""
 
 
-class _Contexts(GrpcServerCallContextBuilder):
-    def __init__(self, version: str, address: str) -> None:
-        self._version = version
-        self._address = address
+class _Known(GrpcServerCallContextBuilder):
+    """Gives a2a-sdk's servicer the context of a call that has been let in."""
 
-    def build(self, context: _Rpc) -> ServerCallContext:
-        pairs = [(k, v) for k, v in context.invocation_metadata() or () if isinstance(v, str)]
-        headers = {"a2a-version": self._version, **dict(pairs)}
-        if headers["a2a-version"].partition(".")[0] not in ("", self._version[0]):
-            raise VersionNotSupportedError(f"This service speaks A2A {self._version}.")
-        client = context.peer().rpartition(":")[0].partition(":")[2]
-        call = Call(headers=headers, client=client, address=self._address)
-        return call_context(call, headers, [v for k, v in pairs if k == "a2a-extensions"])
+    context: ServerCallContext
 
-
-async def _abort_if_refused(error: A2AError, context: _Rpc) -> None:
-    if isinstance(refusal := error.__cause__, Refusal):
-        metadata = tuple((name.lower(), value) for name, value in refusal.headers.items())
-        await context.abort(grpc.StatusCode[refusal.status_name], str(refusal), metadata)
-
-
-class _Servicer(GrpcHandler):
-    async def abort_context(self, error: A2AError, context: _Rpc) -> None:
-        await _abort_if_refused(error, context)
-        await super().abort_context(error, context)
-
-
-class _OldServicer(CompatGrpcHandler):
-    def __init__(self, handler: Handler, contexts: _Contexts) -> None:
-        super().__init__(handler, contexts)
-        self.handler03 = guarded(self.handler03)
-
-    async def SendMessage(
-        self, request: a2a_v0_3_pb2.SendMessageRequest, context: _Rpc
-    ) -> a2a_v0_3_pb2.SendMessageResponse:
-        await self._abort_if_malformed(request, context)
-        return await super().SendMessage(request, context)
-
-    async def SendStreamingMessage(
-        self, request: a2a_v0_3_pb2.SendMessageRequest, context: _Rpc
-    ) -> AsyncIterator[a2a_v0_3_pb2.StreamResponse]:
-        await self._abort_if_malformed(request, context)
-        async for event in super().SendStreamingMessage(request, context):
-            yield event
-
-    async def _abort_if_malformed(
-        self, request: a2a_v0_3_pb2.SendMessageRequest, context: _Rpc
-    ) -> None:
-        """a2a-sdk takes this first step before it calls the handler that is guarded."""
-        try:
-            FromProto.message_send_params(request)
-        except Exception as error:
-            await self.abort_context(malformed(error), context)
-
-    async def abort_context(self, error: A2AError, context: _Rpc) -> None:
-        await _abort_if_refused(error, context)
-        await super().abort_context(error, context)
+    def build(self, context: Any) -> ServerCallContext:
+        return self.context
 
 
 class GrpcServer:
-    def __init__(self, handler: Handler, host: str, port: int, url: str | None, limits: Limits):
+    """The gate of gRPC. Each method is registered as a stream of raw bytes, which on the wire is
+    the same. So credentials are checked before a message is read, and its size before it is parsed.
+    """
+
+    def __init__(
+        self,
+        handler: Handler,
+        *,
+        access: Access,
+        uploads: Uploads,
+        outbox: Outbox,
+        limits: Limits,
+        host: str,
+        port: int,
+        url: str | None,
+    ) -> None:
         self._handler = handler
+        self._access = access
+        self._uploads = uploads
+        self._outbox = outbox
+        self._limits = limits
         self._bind = authority(host, port)
         self._address = url or "http://localhost"
-        self._limits = limits
         self._server: grpc.aio.Server | None = None
+        self._readers = self._new_readers()
+
+    def _new_readers(self) -> asyncio.Semaphore:
+        """A message's size is not known until all of it is here, so each counts as the largest."""
+        return asyncio.Semaphore(max(1, self._limits.pending_bytes // self._limits.body_bytes))
 
     async def start(self) -> None:
         options = [
@@ -96,18 +88,102 @@ class GrpcServer:
             # Otherwise a second agent on the same port would silently get half the calls.
             ("grpc.so_reuseport", 0),
         ]
-        server = grpc.aio.server(options=options)
-        new = _Servicer(self._handler, _Contexts(PROTOCOL_VERSION_1_0, self._address))
-        old = _OldServicer(self._handler, _Contexts(PROTOCOL_VERSION_0_3, self._address))
-        a2a_pb2_grpc.add_A2AServiceServicer_to_server(new, server)  # type: ignore[no-untyped-call]
-        a2a_v0_3_pb2_grpc.add_A2AServiceServicer_to_server(old, server)  # type: ignore[no-untyped-call]
+        services = [
+            grpc.method_handlers_generic_handler(
+                service.full_name,
+                {
+                    method.name: grpc.stream_stream_rpc_method_handler(self._entry(version, method))
+                    for method in service.methods
+                },
+            )
+            for version, (service, _) in _SERVICES.items()
+        ]
+        server = grpc.aio.server(handlers=services, options=options)
         try:
             server.add_insecure_port(self._bind)
         except RuntimeError as error:
             raise OSError(f"Cannot serve gRPC on {self._bind}. Choose a free port.") from error
+        self._readers = self._new_readers()  # For this loop.
         await server.start()
         self._server = server
 
     async def stop(self) -> None:
         if self._server:
             await self._server.stop(grace=1)
+
+    def _entry(
+        self, version: str, method: MethodDescriptor
+    ) -> Callable[[object, _Rpc], Awaitable[None]]:
+        async def serve(messages: object, rpc: _Rpc) -> None:
+            known = _Known()
+            servicer: _Servicer = _SERVICES[version][1](self._handler, known)
+            try:
+                with ExitStack() as held:
+                    async with Outlet(self._outbox) as outlet:
+                        known.context, info = await self._let_in(rpc, version, outlet)
+                        request = await self._read(rpc, method, held)
+                        with (
+                            tracing.joined(info.headers),
+                            translating(known.context, grpc.aio.BaseError),
+                        ):
+                            await _answer(getattr(servicer, method.name)(request, rpc), rpc, outlet)
+                if outlet.hung_up:
+                    rpc.set_code(grpc.StatusCode.CANCELLED)
+                    rpc.set_details("The reply was not read in time.")
+            except Refusal as refusal:
+                metadata = tuple(
+                    (name.lower(), value)
+                    for name, value in refusal.headers.items()
+                    if name != "Connection"
+                )
+                await rpc.abort(grpc.StatusCode[refusal.status_name], str(refusal), metadata)
+            except A2AError as error:
+                await servicer.abort_context(error, rpc)
+
+        return serve
+
+    async def _let_in(
+        self, rpc: _Rpc, version: str, outlet: Outlet
+    ) -> tuple[ServerCallContext, RequestInfo]:
+        pairs = [(k, v) for k, v in rpc.invocation_metadata() or () if isinstance(v, str)]
+        headers = dict(pairs)
+        client = rpc.peer().rpartition(":")[0].partition(":")[2]
+        info = RequestInfo(
+            identity=await self._access.admit(headers, client),
+            headers=headers,
+            address=self._address,
+            version=headers.get("a2a-version") or version,
+            outlet=outlet,
+        )
+        info.need_protocol(version)
+        return info.as_context([v for k, v in pairs if k in EXTENSION_HEADERS]), info
+
+    async def _read(self, rpc: _Rpc, method: MethodDescriptor, held: ExitStack) -> Message:
+        seconds = SILENCE_SECONDS + self._limits.body_bytes / _SLOWEST_BYTES_PER_SECOND
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS) as patience, self._readers:
+                patience.reschedule(asyncio.get_running_loop().time() + seconds)
+                raw = await rpc.read()
+        except TimeoutError:
+            raise Refusal.for_now("The message did not arrive in time.") from None
+        if not isinstance(raw, bytes):
+            raise InvalidRequestError("The call has no message.")
+        self._uploads.hold(len(raw), held)
+        return parse_message(raw, method.input_type, self._limits)
+
+
+async def _answer(
+    pending: Awaitable[Message] | AsyncGenerator[Message, None], rpc: _Rpc, outlet: Outlet
+) -> None:
+    async def write(message: Message) -> None:
+        raw = message.SerializeToString()
+        outlet.writing(len(raw) / _SLOWEST_BYTES_PER_SECOND)
+        await rpc.write(raw)
+        outlet.sent()
+
+    if not isinstance(pending, AsyncGenerator):
+        await write(await pending)
+        return
+    async with aclosing(pending) as events:
+        async for event in events:
+            await write(event)

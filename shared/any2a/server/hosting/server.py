@@ -4,8 +4,8 @@ import asyncio
 import math
 import socket
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
 
 import uvicorn
@@ -21,6 +21,7 @@ IDLE_SECONDS = 620
 """Longer than load balancers keep an idle connection: most for 60 s, and some for 600. If the
 server closed it first, they could send a request down it at that moment, and answer 502."""
 _STOP_SECONDS = 1
+_SETTLE_SECONDS = 0.002
 _THREADS = 1000
 
 
@@ -97,8 +98,39 @@ class DrainingServer(uvicorn.Server):
         self.config.timeout_graceful_shutdown = round(longest) + 15
         hanging_up = asyncio.create_task(hang_up_on_stragglers(self, after=longest))
         drains = [service.drain(time) for service, time in seconds.items()]
-        await asyncio.gather(*drains, super().shutdown(sockets))
+        await asyncio.gather(*drains, self._close(sockets))
         hanging_up.cancel()
+
+    async def _close(self, sockets: list[socket.socket] | None) -> None:
+        await super().shutdown(sockets)
+
+
+class _ThreadServer(DrainingServer):
+    """Stops at once if it is idle. uvicorn's two fixed waits add up in a suite of tests."""
+
+    def __init__(self, app: AgentApp) -> None:
+        super().__init__(app, drain_seconds=_STOP_SECONDS, log_config=None, access_log=False)
+        self.stopping: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        await asyncio.wrap_future(self.stopping)
+        ticking.cancel()
+
+    async def _close(self, sockets: list[socket.socket] | None) -> None:
+        for server in self.servers:
+            server.close()
+        await asyncio.sleep(_SETTLE_SECONDS)
+        state = self.server_state
+        if not state.tasks:
+            for connection in list(state.connections):
+                connection.shutdown()
+            await asyncio.sleep(_SETTLE_SECONDS)
+        await (
+            super()._close(sockets)
+            if state.connections or state.tasks
+            else self.lifespan.shutdown()
+        )
 
 
 class Server:
@@ -109,9 +141,7 @@ class Server:
     def __init__(self, app: AgentApp, host: str, port: int) -> None:
         listener = listen(host, port)
         self.url = f"http://{own_authority(host, listener.getsockname()[1])}"
-        server = self._server = DrainingServer(
-            app, drain_seconds=_STOP_SECONDS, log_config=None, access_log=False
-        )
+        server = self._server = _ThreadServer(app)
         self._stopped: Future[None] = Future()
 
         def run() -> None:
@@ -128,7 +158,8 @@ class Server:
 
     def stop(self) -> None:
         """Stop serving. Turns that are still running a second later fail."""
-        self._server.should_exit = True
+        with suppress(InvalidStateError):
+            self._server.stopping.set_result(None)
         self._stopped.result()
 
     def __enter__(self) -> Self:

@@ -1,7 +1,6 @@
 """Telling a task's webhooks of its states: off the request path, in order, with retries."""
 
 import asyncio
-import json
 import logging
 import re
 from collections import deque
@@ -40,6 +39,7 @@ from any2a.server.messages.tasks import (
 )
 from any2a.server.webhooks.destinations import Destinations, ForbiddenDestination
 from any2a.store import StoreError, TaskRecord, Webhook
+from any2a.wire.parts import write_json
 
 TIMEOUT_SECONDS = 10
 ATTEMPTS = 8
@@ -161,7 +161,7 @@ class Webhooks:
                 set_answer(now.task, [])
             line.append(now.task)
 
-    async def _post(self, hook: Webhook, body: str) -> None:
+    async def _post(self, hook: Webhook, body: bytes) -> None:
         # One stuck receiver must take neither every descriptor nor every other receiver's turn.
         url = httpx.URL(hook.config.url)
         of_path = self._share((url.netloc, url.path), _SOCKETS_PER_PATH)
@@ -179,7 +179,7 @@ class Webhooks:
     def _share(self, receiver: Hashable, sockets: int) -> asyncio.Semaphore:
         return self._shares.setdefault(receiver, asyncio.Semaphore(sockets))
 
-    async def _post_to(self, host: str, hook: Webhook, body: str) -> None:
+    async def _post_to(self, host: str, hook: Webhook, body: bytes) -> None:
         url = httpx.URL(hook.config.url)
         old = hook.protocol == PROTOCOL_VERSION_0_3
         request = httpx.Request(
@@ -242,10 +242,11 @@ def _updates(task: Task) -> Iterable[Update]:
     return closing_updates(task) if task.status.state in SETTLED else [status_update(task)]
 
 
-def _body(task: Task, update: Update, protocol: str) -> str | None:
+def _body(task: Task, update: Update, protocol: str) -> bytes | None:
     if protocol != PROTOCOL_VERSION_0_3:
-        return json.dumps(MessageToDict(to_stream_response(update)))
+        return write_json(MessageToDict(to_stream_response(update)))
     # Protocol 0.3 sends the whole task, once for each state.
     if isinstance(update, TaskStatusUpdateEvent):
-        return to_compat_task(task).model_dump_json(by_alias=True, exclude_none=True)
+        old = to_compat_task(task)
+        return write_json(old.model_dump(mode="json", by_alias=True, exclude_none=True))
     return None

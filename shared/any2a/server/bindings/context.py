@@ -1,0 +1,59 @@
+"""What the handler knows of a request, whichever binding it came by."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from a2a.extensions.common import get_requested_extensions
+from a2a.server.context import ServerCallContext
+from a2a.utils.constants import PROTOCOL_VERSION_0_3
+from a2a.utils.errors import VersionNotSupportedError
+
+from any2a.auth.scheme import Identity
+from any2a.server.bindings.outbox import Outlet
+
+EXTENSION_HEADERS = ("a2a-extensions", "x-a2a-extensions")
+"""In 1.0, and in 0.3."""
+
+_KEY = "any2a"
+
+
+@dataclass(kw_only=True, slots=True)
+class RequestInfo:
+    """A request that has been let in."""
+
+    identity: Identity = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    address: str
+    """The agent's base URL, as this caller knows it."""
+    version: str
+    """The version of A2A that it asked for, if any."""
+    outlet: Outlet
+    understood: bool = False
+    """Whether it has reached the handler. A fault in a translation before that is the caller's."""
+
+    @property
+    def caller(self) -> str | None:
+        return self.identity.caller
+
+    @property
+    def protocol(self) -> str:
+        return ".".join((self.version or PROTOCOL_VERSION_0_3).split(".")[:2])
+
+    def need_protocol(self, spoken: str) -> None:
+        if self.protocol != spoken:
+            raise VersionNotSupportedError(
+                f"This call belongs to A2A {spoken}, but the request is in {self.protocol[:20]!r}. "
+                f"Send the header 'A2A-Version: {spoken}'."
+            )
+
+    def as_context(self, extensions: list[str]) -> ServerCallContext:
+        """For a2a-sdk's translators, which pass it on to the handler."""
+        return ServerCallContext(
+            state={_KEY: self, "headers": {"a2a-version": self.protocol}},
+            requested_extensions=get_requested_extensions(extensions),
+        )
+
+
+def info_of(context: ServerCallContext) -> RequestInfo:
+    info: RequestInfo = context.state[_KEY]
+    return info

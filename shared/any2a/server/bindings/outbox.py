@@ -1,0 +1,113 @@
+"""Bounds on the memory that replies hold while their readers are slow, or have stopped."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Self
+
+from any2a.server.errors import Refusal, log
+
+SMALL_BYTES = 64 * 1024
+"""A body or a reply up to this size is never held up, so that large ones cannot shut it out."""
+
+STALL_SECONDS = 60.0
+CROWDED_STALL_SECONDS = 2.0
+TICK_SECONDS = 1.0
+
+_COPIES = 3
+"""A reply on its way out is held as a task, as an event and as bytes."""
+
+
+class Outbox:
+    """One agent's large replies. Past `most_bytes`, they wait, and stalled readers are dropped."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.most_bytes = most_bytes
+        self.sending = 0
+        self.waiting = 0
+        self.backlog = 0
+        """In finished turns that only their streams keep in memory."""
+        self.freed = asyncio.Event()
+
+    @property
+    def crowded(self) -> bool:
+        return self.waiting > 0 or self.sending + self.backlog > self.most_bytes
+
+
+class Outlet:
+    """One request's share of the outbox. Hanging up ends its `async with` block, with no error."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.on_tick: Callable[[], None] | None = None
+        """Called each second. Most requests are over before the first."""
+        self.hung_up = False
+        self._outbox = outbox
+        self._sending = self._backlog = 0
+        self._due: float | None = None
+        self._scope = asyncio.timeout(None)
+        self._open = False
+
+    async def __aenter__(self) -> Self:
+        await self._scope.__aenter__()
+        self._open = True
+        self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        self._open = False
+        self._timer.cancel()
+        self.sent()
+        self._outbox.backlog -= self._backlog
+        try:
+            await self._scope.__aexit__(kind, None, None)
+        except TimeoutError:
+            return True
+        return False
+
+    def hang_up(self) -> None:
+        if self._open and not self.hung_up:
+            self.hung_up = True
+            self._scope.reschedule(0)
+
+    def _tick(self) -> None:
+        patience = CROWDED_STALL_SECONDS if self._outbox.crowded else STALL_SECONDS
+        if self._due is not None and time.monotonic() - self._due > patience:
+            log.warning("Dropped a caller that has read nothing of its reply for %g s", patience)
+            self.hang_up()
+        elif self.on_tick:
+            self.on_tick()
+        self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+
+    async def make_room(self, size: int, *, may_refuse: bool = False) -> None:
+        """Wait until a reply of this size can be held. `sent` gives the room back."""
+        if size <= SMALL_BYTES:
+            return
+        outbox, size = self._outbox, size * _COPIES
+        if may_refuse and outbox.waiting > outbox.most_bytes:
+            raise Refusal.for_now("Too many large replies are unread (Limits.pending_bytes).")
+        outbox.waiting += size
+        try:
+            while outbox.sending and outbox.sending + size > outbox.most_bytes:
+                await outbox.freed.wait()
+        finally:
+            outbox.waiting -= size
+        outbox.sending += size
+        self._sending += size
+
+    def keep_backlog(self, size: int) -> None:
+        """Count a finished turn that this stream has yet to deliver."""
+        if self._open and size > SMALL_BYTES:
+            self._backlog += size * _COPIES
+            self._outbox.backlog += size * _COPIES
+
+    def writing(self, seconds: float = 0) -> None:
+        """A write begins. The reader is stalled once it takes longer than `seconds`."""
+        self._due = time.monotonic() + seconds
+
+    def sent(self) -> None:
+        self._due = None
+        if self._sending:
+            outbox = self._outbox
+            outbox.sending, self._sending = outbox.sending - self._sending, 0
+            outbox.freed.set()
+            outbox.freed = asyncio.Event()
