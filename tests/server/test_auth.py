@@ -69,7 +69,8 @@ async def test_only_the_card_the_page_and_health_are_public(served):
         for method in route.methods - {"HEAD"}:
             if (await wire.http(method, route.path_format)).status_code != 401:
                 open_paths.add((method, route.path.split("/")[1]))
-    assert open_paths == {("GET", name) for name in ("", ".well-known", "health", "playground")}
+    public = ("", ".well-known", "health", "ping", "playground")
+    assert open_paths == {("GET", name) for name in public}
 
 
 async def test_the_environment_can_require_a_token(served, monkeypatch):

@@ -102,7 +102,8 @@ async def test_a_stream_is_one_artifact_with_progress_apart(served):
 
 
 async def test_a_silent_stream_is_kept_open_with_pings(served, clerk, monkeypatch):
-    monkeypatch.setattr("any2a.server.bindings.fast_path.PING_SECONDS", 0.05)
+    monkeypatch.setattr("any2a.server.bindings.replies.PING_SECONDS", 0.05)
+    monkeypatch.setattr("any2a.server.bindings.outbox.TICK_SECONDS", 0.02)
     call = {"method": "SendStreamingMessage", "params": {"message": message("hold")}}
     async with (
         Wire(served(clerk.clerk)).client() as client,
