@@ -1,14 +1,15 @@
 """What the handler knows of a request, whichever binding it came by."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from a2a.extensions.common import get_requested_extensions
 from a2a.server.context import ServerCallContext
 from a2a.utils.constants import PROTOCOL_VERSION_0_3
 from a2a.utils.errors import VersionNotSupportedError
+from starlette.datastructures import Headers
 
-from any2a.auth.scheme import Identity
+from any2a.adapter.turn import Credentials
+from any2a.auth.scheme import Identity, bearer_token
 from any2a.server.bindings.outbox import Outlet
 
 EXTENSION_HEADERS = ("a2a-extensions", "x-a2a-extensions")
@@ -22,7 +23,7 @@ class RequestInfo:
     """A request that has been let in."""
 
     identity: Identity = field(repr=False)
-    headers: Mapping[str, str] = field(repr=False)
+    headers: Headers = field(repr=False)
     address: str
     """The agent's base URL, as this caller knows it."""
     version: str
@@ -34,6 +35,12 @@ class RequestInfo:
     @property
     def caller(self) -> str | None:
         return self.identity.caller
+
+    @property
+    def credentials(self) -> Credentials:
+        """For the turn, or the cancel, that this request brings about."""
+        token = bearer_token(self.headers) or None
+        return Credentials(token, self.identity.claims, self.headers)
 
     @property
     def protocol(self) -> str:

@@ -15,6 +15,7 @@ from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 from a2a.utils.errors import A2AError, InvalidRequestError
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
+from starlette.datastructures import Headers
 
 from any2a._limits import Limits
 from any2a.server import tracing
@@ -146,7 +147,7 @@ class GrpcServer:
         self, rpc: _Rpc, version: str, outlet: Outlet
     ) -> tuple[ServerCallContext, RequestInfo]:
         pairs = [(k, v) for k, v in rpc.invocation_metadata() or () if isinstance(v, str)]
-        headers = dict(pairs)
+        headers = Headers(raw=[(name.encode(), value.encode()) for name, value in pairs])
         client = rpc.peer().rpartition(":")[0].partition(":")[2]
         info = RequestInfo(
             identity=await self._access.admit(headers, client),
