@@ -76,6 +76,10 @@ class LangGraphAdapter(Adapter):
         steps = (agent.config or {}).get("recursion_limit", _CREATE_AGENT_STEPS)
         self._max_steps = _MAX_STEPS if steps == _CREATE_AGENT_STEPS else steps
 
+    @classmethod
+    def serves(cls, candidate: object) -> bool:
+        return isinstance(candidate, Pregel)
+
     async def describe(self) -> Profile:
         widen_thread_pool()
         return describe(self._agent, self._media_types)
