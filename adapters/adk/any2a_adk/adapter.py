@@ -1,23 +1,23 @@
 """The adapter for Google ADK."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import Any
 
-from google.adk.agents import RunConfig
+from google.adk.agents import BaseAgent, LlmAgent, RunConfig
 from google.adk.agents.run_config import StreamingMode, ToolThreadPoolConfig  # type: ignore[attr-defined]
 from google.adk.apps import App, ResumabilityConfig
 from google.adk.artifacts import BaseArtifactService
-from google.adk.memory import BaseMemoryService
-from google.adk.plugins import PluginManager
+from google.adk.memory import BaseMemoryService, InMemoryMemoryService
 from google.adk.runners import InMemoryRunner, Runner
 from google.adk.sessions import BaseSessionService
-from google.adk.workflow import BaseNode
+from google.adk.workflow import BaseNode, Workflow
 
 from any2a.adapter import (
     Adapter,
     Answer,
+    Emit,
     Event,
     Paused,
     PerTurn,
@@ -26,9 +26,11 @@ from any2a.adapter import (
     as_events,
     per_turn,
 )
-from any2a_adk.profile import agent_tools, describe, nodes_of
-from any2a_adk.run import Run
+from any2a_adk.profile import describe
+from any2a_adk.run import TurnRunner
 from any2a_adk.state import Conversation, OneSession
+from any2a_adk.streaming import streaming_nodes
+from any2a_adk.tree import AgentTree, agent_tools
 
 # Without a pool sync tools block the event loop, and ADK's default has four threads.
 _TOOL_THREADS = ToolThreadPoolConfig(max_workers=1000)
@@ -41,7 +43,7 @@ class AdkAdapter(Adapter):
         state: Makes session state to set from the turn.
         session_service: Holds the sessions, in place of any2a's store.
         artifact_service: Holds the artifacts, in place of any2a's store.
-        memory_service: As on ADK's `Runner`.
+        memory_service: Holds what agents remember. By default, this process does.
         run_config: The settings of each run.
         media_types: The files to accept besides text. By default, those that its models take.
     """
@@ -69,36 +71,46 @@ class AdkAdapter(Adapter):
             app=app,
             session_service=session_service or OneSession(Conversation()),
             artifact_service=artifact_service,
-            memory_service=memory_service,
+            memory_service=memory_service or InMemoryMemoryService(),
         )
-        self._nodes = {node.name: node for node in nodes_of(self._runner.agent)}
-        self._config = _by_default(run_config or RunConfig(), tool_thread_pool_config=_TOOL_THREADS)
+        self._tree = AgentTree(self._runner.agent)
+        config = _by_default(run_config or RunConfig(), tool_thread_pool_config=_TOOL_THREADS)
+        # An owner who turns streaming on has guards that see pieces under ADK's own runner too.
+        guards = config.streaming_mode != StreamingMode.SSE
+        self._streaming = streaming_nodes(self._tree, app.plugins, guards=guards)
+        asks_models = any(isinstance(self._tree.find(name), LlmAgent) for name in self._streaming)
+        mode = StreamingMode.SSE if asks_models else StreamingMode.NONE
+        self._config = config
+        self._streaming_config = _by_default(config, streaming_mode=mode)
+
+    @classmethod
+    def serves(cls, candidate: object) -> bool:
+        return isinstance(candidate, BaseAgent | Workflow | App)
 
     async def describe(self) -> Profile:
-        return await describe(self._runner.agent, self._media_types)
+        return await describe(self._tree, self._media_types)
 
     def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         # Tools report their start while ADK yields nothing.
         return as_events(partial(self._run, turn))
 
-    async def _run(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
-        conversation = turn.load(Conversation.model_validate_json) or Conversation()
+    async def _run(self, turn: Turn, emit: Emit) -> Answer | Paused:
+        conversation = turn.load(Conversation.decode) or Conversation()
         state = await self._state(turn)
         runner = copy(self._runner)
         runner.session_service = self._sessions or OneSession(conversation)
         runner.artifact_service = runner.artifact_service or conversation.artifacts
-        runner.plugin_manager = PluginManager(runner.app.plugins)
-        streaming = StreamingMode.SSE if turn.streamed else StreamingMode.NONE
-        config = _by_default(self._config, streaming_mode=streaming)
+        run = TurnRunner(turn, conversation, runner, self._tree, self._streaming, emit)
         try:
-            return await Run(turn, runner, self._nodes, emit).finish(state, config)
+            return await run.finish(state, self._streaming_config if turn.streamed else self._config)
         finally:
+            conversation.unfinished = None
             turn.save(conversation.encode())
 
     async def aclose(self) -> None:
         await self._runner.close()
         # A runner does not close the toolsets of agents that are tools.
-        for node in nodes_of(self._runner.agent):
+        for node in self._tree.nodes:
             for agent in agent_tools(node):
                 if agent.parent_agent is None:
                     await InMemoryRunner(agent).close()

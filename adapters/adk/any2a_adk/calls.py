@@ -1,64 +1,115 @@
 """Tool calls: when they start, which must not, and what ADK would lose of their outcome."""
 
-from collections.abc import Callable
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.callback_context import CallbackContext
+from google.adk.events import Event, EventActions
 from google.adk.plugins import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
 
-from any2a.adapter import DENIED, Progress
+from any2a.adapter import DENIED, INTERRUPTED, AgentChanged, Emit, Progress, Turn
 from any2a_adk.profile import STEERING_TOOLS
-from any2a_adk.remote import DECISIONS
+from any2a_adk.remote import DECISIONS, RemoteAgentTool
+from any2a_adk.state import Conversation, FinishedCall
 
 
 class ToolWatcher(BasePlugin):
-    """A plugin for one turn."""
+    """A plugin for one turn. It goes last, so that it sees only calls that the owner's let by."""
 
-    def __init__(self, emit: Callable[[Progress], None]) -> None:
+    def __init__(self, turn: Turn, conversation: Conversation, emit: Emit) -> None:
         super().__init__(name="any2a")
-        self._emit = emit
+        self._turn, self._conversation, self._emit = turn, conversation, emit
         self._failures: dict[tuple[str, str], Exception] = {}
         """By agent and branch."""
-        self.results: dict[str | None, dict[str, Any]] = {}
-        """By call id. ADK loses a result if a call beside it is cut off."""
+        self._running: set[str] = set()
+        self._interrupted: set[str] = set()
+        self._replayed: set[str] = set()
+        self.undelivered: set[str | None] = set()
+        """The ids of calls that a person has decided on, and that ADK has not come back to."""
+
+    @property
+    def finished(self) -> dict[str, FinishedCall]:
+        """By call id, until the session has the result."""
+        assert self._conversation.unfinished
+        return self._conversation.unfinished.calls
+
+    @property
+    def unreplayed(self) -> set[str]:
+        """The ids of calls that the last process had started, and that ADK has not made again."""
+        return self._replayed | self._interrupted
+
+    def recover(self, open_calls: Container[str]) -> None:
+        """ADK will make the open calls again. Those that had started get their outcome instead."""
+        for id in [id for id in self.finished if id not in open_calls]:
+            del self.finished[id]
+        self._replayed = set(self.finished)
+        self._interrupted = {id for id in self._turn.interrupted if id in open_calls}
+
+    async def note(self, event: Event) -> None:
+        """Take in an event that the session now has."""
+        for result in event.get_function_responses():
+            self.undelivered.discard(result.id)
+            self.finished.pop(result.id or "", None)
+            await self._end(result.id or "")  # If the owner's plugin hid its end from this one.
+        if event.output is not None or event.actions.route is not None:
+            await self._turn.checkpoint(self._conversation.encode)
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
-    ) -> dict[str, Any] | None:
-        # Some models give every call the same id.
-        self.results.pop(tool_context.function_call_id, None)
+    ) -> Any:
+        id = tool_context.function_call_id or ""
+        self.undelivered.discard(id)
+        if id in self._replayed:
+            self._replayed.remove(id)
+            return _replay(self.finished[id], tool, tool_context)
         answer = tool_context.tool_confirmation
-        if answer and not answer.confirmed:
+        relayed = answer and isinstance(answer.payload, dict) and DECISIONS in answer.payload
+        if relayed and not isinstance(tool, RemoteAgentTool):
+            self.undelivered.add(id)
+            raise AgentChanged
+        if answer and not answer.confirmed and not relayed:
             # ADK calls a denied tool again, and trusts it, or its gate, to look at the answer.
-            relayed = isinstance(answer.payload, dict) and DECISIONS in answer.payload
-            return None if relayed else {"error": DENIED}
+            return {"error": DENIED}
+        if id in self._interrupted:
+            self._interrupted.remove(id)
+            if not isinstance(tool, RemoteAgentTool):
+                self._running.add(id)
+                return {"error": INTERRUPTED}
         made_up = type(tool) is BaseTool
-        if not made_up and tool.name not in STEERING_TOOLS:
-            # If the owner's check raises, it does so again when ADK asks.
-            with suppress(Exception):
-                if answer or not await tool.check_require_confirmation(tool_args, tool_context):
-                    self._emit(Progress.using(tool.name))
+        if made_up or tool.name in STEERING_TOOLS:
+            return None
+        # If the owner's check raises, it does so again when ADK asks.
+        with suppress(Exception):
+            if not answer and await tool.check_require_confirmation(tool_args, tool_context):
+                return None
+        if self._is_ours(tool_context):
+            self._running.add(id)
+            await self._turn.checkpoint(self._conversation.encode, starting=id)
+        self._emit(Progress.using(tool.name))
         return None
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext, result: Any
     ) -> None:
+        id = tool_context.function_call_id or ""
         # ADK makes a result of a single-turn agent's exception. Its branch ends in the call's id.
         for (name, branch), error in self._failures.items():
             called = isinstance(tool, AgentTool) and tool.agent.name == name
-            if called and branch.endswith(f"@{tool_context.function_call_id}"):
+            if called and branch.endswith(f"@{id}"):
                 raise error
+        if not self._is_ours(tool_context):
+            return
         agent, actions = tool_context.get_invocation_context().agent, tool_context.actions
         waits = actions.requested_tool_confirmations or actions.requested_auth_configs
         # The agent's own callbacks come after this one, and may keep a result from the model.
-        if isinstance(agent, LlmAgent) and not agent.after_tool_callback and not waits:
-            response = result if isinstance(result, dict) else {"result": result}
-            self.results[tool_context.function_call_id] = response
+        final = isinstance(agent, LlmAgent) and not agent.after_tool_callback and not waits
+        self.finished[id] = FinishedCall(result=result, actions=actions, final=final)
+        await self._end(id)
 
     async def before_agent_callback(
         self, *, agent: BaseAgent, callback_context: CallbackContext
@@ -69,3 +120,22 @@ class ToolWatcher(BasePlugin):
         self, *, agent: BaseAgent, callback_context: CallbackContext, error: Exception
     ) -> None:
         self._failures[agent.name, callback_context.branch or ""] = error
+
+    def _is_ours(self, context: ToolContext) -> bool:
+        """An `AgentTool` runs its agent in a session of its own, which is not stored."""
+        return context.session.id == self._turn.conversation_key
+
+    async def _end(self, id: str) -> None:
+        if id in self._running:
+            self._running.remove(id)
+            await self._turn.checkpoint(self._conversation.encode, ended=id)
+
+
+def _replay(call: FinishedCall, tool: BaseTool, context: ToolContext) -> Any:
+    context.state.update(call.actions.state_delta)
+    for name in EventActions.model_fields.keys() - {"state_delta"}:
+        setattr(context.actions, name, getattr(call.actions, name))
+    if call.result is not None:
+        return call.result
+    # To ADK, `None` means that the tool is to run.
+    return {} if tool.is_long_running else {"result": None}

@@ -1,20 +1,31 @@
 """Calls that have no result yet: asking about them, answering them and closing them."""
 
 import json
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from google.adk.events import Event
 from google.genai import types
 
-from any2a.adapter import Approval, AuthRequired, Question, Relay, Request
+from any2a.adapter import (
+    Approval,
+    AuthRequired,
+    Failed,
+    Question,
+    Relay,
+    Request,
+    ToolCall,
+    call_as_question,
+)
+from any2a_adk.history import ABORTED, CONFIRMATION
 from any2a_adk.remote import DECISIONS, LINK
+from any2a_adk.tree import AgentTree
 
-_CONFIRMATION = "adk_request_confirmation"
 _CREDENTIAL = "adk_request_credential"
 _INPUT = "adk_request_input"
-_ABORTED = "INVOCATION_ABORTED"
+_OUTLINE = "any2a_outline"
+_STOCK_HINT = "Please approve or reject the tool call"
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,11 @@ class OpenCall:
     @property
     def pauses(self) -> bool:
         return self.id in (self.event.long_running_tool_ids or ())
+
+    @property
+    def gated_id(self) -> str | None:
+        """For a confirmation, the id of the call that waits for it."""
+        return self.args["originalFunctionCall"].get("id") if self.name == CONFIRMATION else None
 
     def result(self, response: dict[str, Any]) -> types.Part:
         result = types.FunctionResponse(id=self.id, name=self.name, response=response)
@@ -42,7 +58,7 @@ def open_calls(events: Sequence[Event]) -> dict[str, OpenCall]:
                 made[call.id] = OpenCall(call.id, call.name, call.args or {}, event)
                 answered.discard(call.id)
         # What ADK writes for a call that waits, or that it cut off, is not the call's result.
-        if not (event.error_code == _ABORTED and event.error_message):
+        if not (event.error_code == ABORTED and event.error_message):
             actions = event.actions
             waiting = {*actions.requested_tool_confirmations, *actions.requested_auth_configs}
             answered |= {response.id for response in event.get_function_responses()} - waiting
@@ -56,41 +72,55 @@ def requests_in(events: Sequence[Event]) -> list[Request]:
 def _request(call: OpenCall) -> Request:
     if call.name == _CREDENTIAL:
         raise AuthRequired(f"A tool of {call.event.author} needs you to sign in.")
-    if call.name == _CONFIRMATION:
-        match call.args.get("toolConfirmation"):
-            case {"payload": dict(payload)} if LINK in payload:
-                return Relay(payload[LINK], id=call.id)
+    if call.name == CONFIRMATION:
+        asked = call.args.get("toolConfirmation") or {}
+        if isinstance(payload := asked.get("payload"), dict) and LINK in payload:
+            return Relay(payload[LINK], id=call.id)
+        hint = str(asked.get("hint") or "")
         original = call.args["originalFunctionCall"]
-        return Approval(original["name"], original.get("args", {}), id=call.id)
+        reason = "" if hint.startswith(_STOCK_HINT) else hint
+        return Approval(original["name"], original.get("args", {}), id=call.id, reason=reason)
     if call.name == _INPUT:
         text = str(call.args.get("message") or "The agent needs your input.")
         if (details := call.args.get("payload")) is not None:
-            text += f"\n{_as_json(details)}"
+            text += f"\n{json.dumps(details, ensure_ascii=False, default=str)}"
         schema = call.args.get("response_schema")
         return Question(text, schema=schema if isinstance(schema, dict) else None, id=call.id)
-    return Question(f"What is the result of {call.name}({_as_json(call.args)})?", id=call.id)
+    return call_as_question(ToolCall(call.id, call.name, call.args))
 
 
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+def stamp(event: Event, tree: AgentTree) -> None:
+    """Note on an event that pauses where in the agent it does so."""
+    if event.long_running_tool_ids:
+        event.custom_metadata = {**(event.custom_metadata or {}), _OUTLINE: tree.outline(event)}
 
 
-def answer_events(events: Sequence[Event], answers: Mapping[str, Any]) -> list[Event]:
+def has_moved(call: OpenCall, tree: AgentTree) -> bool:
+    """Whether the agent was changed so that ADK would resume elsewhere, or from the start."""
+    stamped = (call.event.custom_metadata or {}).get(_OUTLINE)
+    return stamped is not None and stamped != tree.outline(call.event)
+
+
+def answered_calls(events: Sequence[Event], answers: Mapping[str, Any]) -> list[OpenCall]:
+    calls = open_calls(events)
+    # ADK stores an answer before it runs the tool, so after a crash this stops a second run.
+    if not answers.keys() <= calls.keys():
+        raise Failed(
+            "The session no longer waits for these answers: it has had them, or it was changed "
+            "or deleted. Nothing was run. Send a new message to go on."
+        )
+    return [calls[id] for id in answers]
+
+
+def answer_events(calls: Sequence[OpenCall], answers: Mapping[str, Any]) -> list[Event]:
     """The answers, in as many events as ADK needs.
 
     It shows a message to one branch only, hides from the model any that holds a confirmation, and
     looks for confirmations only in a branch's last.
     """
-    calls = open_calls(events)
-    # ADK stores an answer before it runs the tool, so after a crash this stops a second run.
-    if not answers.keys() <= calls.keys():
-        raise RuntimeError(
-            "The session no longer waits for these answers: it has had them, or it was changed "
-            "or deleted. Nothing was run. Send a new message to go on."
-        )
     groups: dict[tuple[bool, str], list[OpenCall]] = {}
-    for call in (calls[id] for id in answers):
-        groups.setdefault((call.name == _CONFIRMATION, call.event.branch or ""), []).append(call)
+    for call in calls:
+        groups.setdefault((call.name == CONFIRMATION, call.event.branch or ""), []).append(call)
     return [
         _reply(group[0].event, [_answer(call, answers[call.id]) for call in group], author="user")
         for _, group in sorted(groups.items())
@@ -98,7 +128,7 @@ def answer_events(events: Sequence[Event], answers: Mapping[str, Any]) -> list[E
 
 
 def _answer(call: OpenCall, answer: Any) -> types.Part:
-    if call.name != _CONFIRMATION:
+    if call.name != CONFIRMATION:
         return call.result({"result": answer})
     if isinstance(answer, Mapping):
         return call.result({"confirmed": any(answer.values()), "payload": {DECISIONS: {**answer}}})
@@ -107,21 +137,28 @@ def _answer(call: OpenCall, answer: Any) -> types.Part:
     return call.result({"confirmed": answer, "payload": payload})
 
 
-def closing_event(call: OpenCall, note: str) -> Event:
-    refusal = call.name == _CONFIRMATION
-    return result_event(call, {"confirmed": False} if refusal else {"error": note})
+def closing_result(call: OpenCall, note: str) -> dict[str, Any]:
+    return {"confirmed": False} if call.name == CONFIRMATION else {"error": note}
 
 
-def retractions(events: Sequence[Event], answered: Container[str]) -> Iterator[Event]:
-    """Events that take back the answers to questions: a model sees only a call's last result."""
-    for call in open_calls([event for event in events if event.author != "user"]).values():
-        if call.id in answered and call.name != _CONFIRMATION:
-            yield result_event(call, {"error": "The user's answer was lost. Ask again."})
-
-
-def result_event(call: OpenCall, response: dict[str, Any]) -> Event:
-    # Marked as aborted, or ADK would take it for an answer and resume the agent that made the call.
-    return _reply(call.event, [call.result(response)], error_code=_ABORTED)
+def result_events(
+    events: Sequence[Event], results: Mapping[str, dict[str, Any]]
+) -> Iterator[Event]:
+    """Events that give open calls their results, by id, without resuming anything."""
+    calls = {id: call for id, call in open_calls(events).items() if id in results}
+    given = {
+        part.function_response.id: part
+        for event in events
+        for part in (event.content and event.content.parts) or ()
+        if part.function_response
+    } | {id: call.result(results[id]) for id, call in calls.items()}
+    for event in {call.event.id: call.event for call in calls.values()}.values():
+        ids = [call.id for call in event.get_function_calls() if call.id in given]
+        new = [id for id in ids if id in calls]
+        # Gemini pairs results with calls by position, so one that came early is said again.
+        parts = [given[id] for id in (new if ids[-len(new) :] == new else ids)]
+        # Marked as aborted, or ADK would take it for an answer and resume the call's agent.
+        yield _reply(event, parts, error_code=ABORTED)
 
 
 def _reply(event: Event, parts: list[types.Part], **fields: Any) -> Event:

@@ -1,12 +1,11 @@
-"""What an agent is made of, and what its card says."""
+"""What an agent's card says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from google.adk.agents import BaseAgent, LlmAgent
-from google.adk.tools.agent_tool import AgentTool
-from google.adk.workflow import BaseNode, Workflow
 
 from any2a.adapter import Profile, Tool
+from any2a_adk.tree import AgentTree
 
 # Tools that steer ADK itself: neither skills nor progress.
 STEERING_TOOLS = frozenset(
@@ -23,44 +22,24 @@ _MEDIA_TYPES = {
 _USUAL_MEDIA_TYPES = {"image/*", "application/pdf"}
 
 
-def nodes_of(root: BaseNode) -> Iterator[BaseNode]:
-    """The root and all that it can run, each once, in the order they were declared."""
-    seen: set[int] = set()
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen.add(id(node))
-            yield node
-            pending += reversed(_children(node))
-
-
-def _children(node: BaseNode) -> list[BaseNode]:
-    if isinstance(node, Workflow):
-        return list(node.graph.nodes) if node.graph else []
-    return [*(node.sub_agents if isinstance(node, BaseAgent) else ()), *agent_tools(node)]
-
-
-def agent_tools(node: BaseNode) -> list[BaseAgent]:
-    """The agents that this one uses as tools."""
-    tools = node.tools if isinstance(node, LlmAgent) else ()
-    return [tool.agent for tool in tools if isinstance(tool, AgentTool)]
-
-
-async def describe(root: BaseNode, media_types: Sequence[str] | None) -> Profile:
-    agents = [node for node in nodes_of(root) if isinstance(node, LlmAgent)]
-    tools = [
-        Tool(tool.name, tool.description)
-        for agent in agents
-        for tool in await agent.canonical_tools()
-        if tool.name not in STEERING_TOOLS
-    ]
+async def describe(tree: AgentTree, media_types: Sequence[str] | None) -> Profile:
+    skills: dict[str, Tool] = {}
+    for node in tree.nodes:
+        if isinstance(node, BaseAgent) and node is not tree.root:
+            skills.setdefault(node.name, Tool(node.name, node.description))
+        for tool in await node.canonical_tools() if isinstance(node, LlmAgent) else ():
+            if tool.name not in STEERING_TOOLS:
+                skills.setdefault(tool.name, Tool(tool.name, tool.description))
     if media_types is None:
         # The agents share one history, so a file must suit every model.
-        taken = [_media_types(agent) for agent in agents] or [{"*/*"}]
-        media_types = sorted(set.intersection(*taken))
+        taken = [_media_types(node) for node in tree.nodes if isinstance(node, LlmAgent)]
+        media_types = sorted(set.intersection(*taken or [{"*/*"}]))
     return Profile(
-        name=root.name, description=root.description or None, tools=tools, media_types=media_types
+        name=tree.root.name,
+        description=tree.root.description or None,
+        tools=list(skills.values()),
+        media_types=media_types,
+        resumable=True,
     )
 
 

@@ -34,10 +34,10 @@ def remote_tool(
     The name and description come from the card, which is fetched now unless both are given.
     When the agent asks for approval, the tool asks for confirmation.
     """
-    return _RemoteAgentTool(RemoteTool(agent, name=name, description=description))
+    return RemoteAgentTool(RemoteTool(agent, name=name, description=description))
 
 
-class _RemoteAgentTool(BaseTool):
+class RemoteAgentTool(BaseTool):
     def __init__(self, remote: RemoteTool) -> None:
         super().__init__(name=remote.name, description=remote.description)
         self._remote = remote

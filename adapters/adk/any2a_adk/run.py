@@ -1,47 +1,66 @@
 """One turn on an ADK runner."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any
 
 from google.adk.agents import LlmAgent, RunConfig
 from google.adk.events import Event
-from google.adk.planners import BuiltInPlanner
-from google.adk.runners import Runner, _find_active_task_scope
+from google.adk.plugins import PluginManager
+from google.adk.runners import Runner
 from google.adk.sessions import Session
-from google.adk.workflow import BaseNode
-from google.genai import types
 
 from any2a.adapter import (
+    AgentChanged,
     Answer,
     AuthRequired,
     Delta,
+    Emit,
+    Failed,
     File,
     Paused,
-    Progress,
+    Refused,
     Rejected,
     Turn,
+    explain_model_error,
     unwrap,
+    was_refused,
 )
-from any2a_adk import pauses
+from any2a_adk import history, pauses
+from any2a_adk.answers import answer_in
 from any2a_adk.calls import ToolWatcher
-from any2a_adk.content import answer_in, file_of, inline_files, text_of, user_message
-from any2a_adk.state import latest_exchange
+from any2a_adk.content import file_of, inline_files, text_of, user_message
+from any2a_adk.endings import failure_in
+from any2a_adk.exits import contained_tasks
+from any2a_adk.history import Reader, latest_exchange
+from any2a_adk.models import ModelWatcher
+from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
+from any2a_adk.tree import AgentTree
+
+_NOT_RUN = "This call did not run, as the agent was changed while it waited for the user."
 
 
-class Run:
-    """Needs a runner of its own, as it adds a plugin."""
+class TurnRunner:
+    """Runs one turn, and leaves a session that the next can go on from.
+
+    It needs a `Runner` of its own, as it adds plugins. `streaming` names the nodes that stream.
+    """
 
     def __init__(
         self,
         turn: Turn,
+        conversation: Conversation,
         runner: Runner,
-        nodes: Mapping[str, BaseNode],
-        emit: Callable[[Delta | Progress], None],
+        tree: AgentTree,
+        streaming: Container[str],
+        emit: Emit,
     ) -> None:
-        self._turn, self._runner, self._nodes, self._emit = turn, runner, nodes, emit
-        self._watcher = ToolWatcher(emit)
-        runner.plugin_manager.register_plugin(self._watcher)
+        self._turn, self._runner, self._tree = turn, runner, tree
+        self._streaming, self._emit = streaming, emit
+        self._unfinished = conversation.unfinished = conversation.unfinished or UnfinishedTurn()
+        self._models = ModelWatcher(turn, tree)
+        self._tools = ToolWatcher(turn, conversation, emit)
+        runner.plugin_manager = PluginManager([self._models, *runner.app.plugins, self._tools])
         self._ids: dict[str, Any] = {
             # ADK shares `user:` state within a user, so callers who are not known share no id.
             "user_id": turn.caller or f"anonymous-{turn.conversation_key}",
@@ -49,102 +68,182 @@ class Run:
         }
 
     async def finish(self, state: Mapping[str, Any] | None, config: RunConfig) -> Answer | Paused:
-        session = await self._session()
-        message = await self._message(session)
-        earlier = len(session.events)
-        run = self._runner.run_async(
-            **self._ids, new_message=message, state_delta=dict(state or {}), run_config=config
-        )
+        start = await self._prepare(await self._session())
         try:
-            async with aclosing(run) as events:
-                async for event in events:
-                    if self._streams(event) and (text := text_of(event.content)):
-                        self._emit(Delta(text))
+            await self._run(**start, state_delta=dict(state or {}), run_config=config)
             session = await self._session()
-            exchange = latest_exchange(session)
-            requests = pauses.requests_in(exchange)
-            outcome = Paused(requests) if requests else answer_in(exchange, self._nodes)
+            outcome = await self._outcome(session)
         except BaseException as error:
-            # ADK wraps what a plugin raises.
-            cause = unwrap(error, lambda outer: type(outer) is RuntimeError)
-            if isinstance(cause, Rejected | AuthRequired):
-                error = cause
-            await self._tidy_up(error, earlier)
-            if isinstance(error, AuthRequired):
-                await self._attach_files((await self._session()).events[earlier:])
-            raise error
-        await self._attach_files(session.events[earlier:])
+            failure = await self._tidy_up(self._cause_of(error))
+            if isinstance(failure, AuthRequired):
+                await self._attach_files(await self._session())
+            raise failure
+        await self._attach_files(session)
         return outcome
 
-    def _streams(self, event: Event) -> bool:
-        planner = getattr(self._nodes.get(event.author), "planner", None)
-        # A planner that works through the prompt can mark reasoning only in a whole response.
-        reasons_in_text = planner is not None and not isinstance(planner, BuiltInPlanner)
+    async def _run(self, **arguments: Any) -> None:
+        with contained_tasks():
+            async with aclosing(self._runner.run_async(**self._ids, **arguments)) as events:
+                async for event in events:
+                    if event.partial:
+                        self._stream(event)
+                        continue
+                    # ADK would run the calls of a broken response, and the steps after a refusal.
+                    failure = failure_in(event, self._tree)
+                    if failure and not self._tree.is_supervised(event):
+                        raise failure
+                    await self._tools.note(event)
+
+    def _stream(self, event: Event) -> None:
+        node = self._tree.lineage(event)[-1]
+        # Not an agent that only the owner's code knows of.
+        declared = self._tree.find(event.author) is not None
         # Branches run side by side, and their text would be shuffled together.
-        return bool(event.partial) and not event.branch and not reasons_in_text
+        streams = declared and node.name in self._streaming and not event.branch
+        if streams and (text := text_of(event.content)):
+            self._emit(Delta(text))
+
+    async def _outcome(self, session: Session) -> Answer | Paused:
+        if self._tools.undelivered:
+            raise AgentChanged
+        if self._turn.recovers:
+            # ADK makes no call again that stands beside a question, until that is answered.
+            await self._close(session, self._turn.closing_note, only=self._tools.unreplayed)
+        exchange = latest_exchange(session.events)
+        requests = pauses.requests_in(exchange)
+        return Paused(requests) if requests else answer_in(exchange, self._tree)
 
     async def _session(self) -> Session:
         sessions = self._runner.session_service
         ids = {"app_name": self._runner.app_name, **self._ids}
         return await sessions.get_session(**ids) or await sessions.create_session(**ids)
 
-    async def _message(self, session: Session) -> types.Content | None:
-        """The message to run, once all that must come before it is in the session."""
-        turn = self._turn
-        if turn.resumes:
-            *others, last = pauses.answer_events(latest_exchange(session), turn.answers)
-            await self._runner.session_service.append_events(session, others)
-            return last.content
-        await self._close_open_calls(session)
-        return user_message(turn)
+    async def _append(self, session: Session, events: Iterable[Event]) -> None:
+        for event in list(events):
+            await self._runner.session_service.append_event(session, event)
 
-    async def _close_open_calls(self, session: Session) -> None:
-        """All but the call to a task agent that is still talking to the user."""
+    async def _prepare(self, session: Session) -> dict[str, Any]:
+        """The arguments that start the run, once all that must come before is in the session."""
+        turn, exchange = self._turn, latest_exchange(session.events)
+        if turn.recovers:
+            self._tools.recover(pauses.open_calls(exchange))
+            return {"invocation_id": exchange[0].invocation_id}
+        if turn.resumes:
+            calls = pauses.answered_calls(exchange, turn.answers)
+            if any(pauses.has_moved(call, self._tree) for call in calls):
+                await self._close(session, _NOT_RUN)
+                raise AgentChanged
+            self._tools.undelivered = {
+                call.gated_id
+                for call in calls
+                if call.gated_id in pauses.open_calls(exchange)  # Not a remote agent's.
+            }
+            *others, last = pauses.answer_events(calls, turn.answers)
+            await self._append(session, others)
+            message = last.content
+        else:
+            await self._close(session, turn.closing_note)
+            message = user_message(turn)
+        self._tools.finished.clear()
+        self._unfinished.start = len(session.events)
+        return {"new_message": message}
+
+    async def _close(
+        self, session: Session, note: str, only: Container[str | None] | None = None
+    ) -> None:
+        """Give open calls the result that they came to, or else `note`.
+
+        The call to a task agent that is still talking to the user stays open.
+        """
         task_agents = {
-            name
-            for name, node in self._nodes.items()
+            node.name
+            for node in self._tree.nodes
             if isinstance(node, LlmAgent) and node.mode == "task"
         }
 
+        def result_of(call: pauses.OpenCall) -> dict[str, Any]:
+            if (done := self._tools.finished.get(call.id)) and done.final and not call.pauses:
+                return done.result if isinstance(done.result, dict) else {"result": done.result}
+            return pauses.closing_result(call, note)
+
         async def close(events: Sequence[Event], *, tasks: bool) -> None:
-            for call in pauses.open_calls(events).values():
-                if (call.name in task_agents) == tasks:
-                    event = pauses.closing_event(call, self._turn.closing_note)
-                    await self._runner.session_service.append_event(session, event)
+            results = {
+                id: result_of(call)
+                for id, call in pauses.open_calls(events).items()
+                if (call.name in task_agents) == tasks and (only is None or id in only)
+            }
+            if results:
+                await self._append(session, pauses.result_events(events, results))
 
-        await close(latest_exchange(session), tasks=False)
-        # A task that was cut short would start again, and never see the new message. Nothing
-        # public tells whether ADK will hand the message to a task.
-        if task_agents and not _find_active_task_scope(session):
-            await close(session.events, tasks=True)
+        await close(latest_exchange(session.events), tasks=False)
+        # A task that was cut short would start again, and never see the new message.
+        if task_agents and not _talks_to_a_task_agent(session):
+            await close(history.live(session.events), tasks=True)
 
-    async def _tidy_up(self, error: BaseException, earlier: int) -> None:
-        """Leave a session that the next turn can go on from."""
+    def _cause_of(self, error: BaseException) -> BaseException:
+        # ADK wraps what a plugin raises.
+        cause = unwrap(error, lambda outer: type(outer) is RuntimeError)
+        if isinstance(cause, Rejected | AuthRequired | Failed):
+            return cause
+        # This is how ADK says that a tool which waited for a decision has gone.
+        if type(error) is ValueError and self._tools.undelivered:
+            changed = AgentChanged()
+            changed.__cause__ = error
+            return changed
+        return error
+
+    async def _tidy_up(self, error: BaseException) -> BaseException:
+        """Keep what tools did and drop what a model refused. Gives the exception to raise."""
         session = await self._session()
-        if len(session.events) == earlier:
-            return
-        for call in pauses.open_calls(latest_exchange(session)).values():
-            if (result := self._watcher.results.get(call.id)) and not call.pauses:
-                event = pauses.result_event(call, result)
-                await self._runner.session_service.append_event(session, event)
+        if len(session.events) == self._unfinished.start:
+            return error
+        # ADK loses a result if a call beside it is cut off.
+        done = {id for id, call in self._tools.finished.items() if call.final}
+        await self._close(session, self._turn.closing_note, only=done)
+        if isinstance(error, AgentChanged):
+            await self._close(session, _NOT_RUN, only=self._tools.undelivered)
+        if not isinstance(error, Exception) or isinstance(error, AuthRequired):
+            return error
 
-        if isinstance(error, Exception) and not isinstance(error, AuthRequired):
-            await self._drop_input(session, earlier)
+        before = history.live(session.events)
+        after = await self._retract(session, before, error)
+        if error not in self._models.errors:
+            return error
+        whole, kept = (sum(len(encode_event(e)) for e in events) for events in (before, after))
+        clearer = explain_model_error(error, dropped=whole - kept, kept=kept)
+        if clearer is not error:
+            clearer.__cause__ = error
+        return clearer
 
-    async def _drop_input(self, session: Session, earlier: int) -> None:
-        """Drop input that came to nothing. If the model refused it, it would do so every turn."""
-        invocation = session.events[-1].invocation_id
-        events = [event for event in session.events if event.invocation_id == invocation]
-        if not _calls_tools(events):
+    async def _retract(
+        self, session: Session, events: Sequence[Event], error: Exception
+    ) -> Sequence[Event]:
+        """Take back input that came to nothing, as a model may refuse it in every later turn."""
+        invocation = latest_exchange(events)[0].invocation_id
+        current = history.since(events, invocation)
+        earlier = events[: len(events) - len(current)]
+        broken = [event for event in current if failure_in(event, self._tree)]
+        kept = history.without(current, broken)
+        if not history.calls_tools(kept):
             await self._runner.rewind_async(**self._ids, rewind_before_invocation_id=invocation)
-        elif self._turn.resumes and not _calls_tools(session.events[earlier:]):
-            for event in pauses.retractions(events, self._turn.answers):
-                await self._runner.session_service.append_event(session, event)
+            return earlier
 
-    async def _attach_files(self, events: Sequence[Event]) -> None:
+        new = history.without(session.events[self._unfinished.start :], broken)
+        if self._turn.resumes and not history.calls_tools(new):
+            kept = history.retract_answers(kept, self._turn.answers)
+        reader = self._models.errors.get(error)
+        if isinstance(error, Refused) and broken:
+            reader = Reader(broken[-1].author, broken[-1].branch)
+        if reader and was_refused(error):
+            kept = history.retract_unread(kept, reader)
+        if kept != list(current):
+            await self._append(session, history.rewritten(kept, self._tree.root.name))
+        return [*earlier, *kept]
+
+    async def _attach_files(self, session: Session) -> None:
         files: list[File | None] = []
         versions: dict[str, int] = {}
-        for event in events:
+        for event in session.events[self._unfinished.start :]:
             if event.author != "user":
                 files += inline_files(event)
                 versions |= event.actions.artifact_delta
@@ -161,6 +260,13 @@ class Run:
                 self._turn.attach(file)
 
 
-def _calls_tools(events: Sequence[Event]) -> bool:
-    calls = (call for event in events for call in event.get_function_calls())
-    return any(call.name != "transfer_to_agent" for call in calls)
+def _talks_to_a_task_agent(session: Session) -> bool:
+    """Whether ADK will hand the next message to a task agent. Nothing public tells."""
+    try:
+        from google.adk.runners import _find_active_task_scope
+    except ImportError as error:
+        raise Failed(
+            "any2a cannot serve agents with mode='task' on this version of google-adk. "
+            "Upgrade any2a, or use an earlier google-adk."
+        ) from error
+    return _find_active_task_scope(session) is not None

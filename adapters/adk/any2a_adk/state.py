@@ -1,13 +1,38 @@
 """A conversation's session and artifacts, kept by any2a unless the owner has services for them."""
 
-import json
-from typing import Any
+import operator
+from collections.abc import Sequence
+from typing import Any, Self
 
 from google.adk.artifacts import InMemoryArtifactService
-from google.adk.events import Event
+from google.adk.events import Event, EventActions
 from google.adk.sessions import BaseSessionService, Session, State
 from google.adk.sessions.base_session_service import ListSessionsResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+
+from any2a.adapter import encode_state
+from any2a_adk.history import live
+
+# JSON has no other raw line break, so this marks where the session's events begin.
+_EVENTS = b',"events":[\n'
+_END = b"]}}"
+
+
+class FinishedCall(BaseModel):
+    """A tool's outcome. ADK records it only once the calls beside it have finished too."""
+
+    model_config = ConfigDict(ser_json_bytes="base64")
+
+    result: Any = None
+    actions: EventActions
+    final: bool
+    """Whether a model may be shown the result: it is no pause, and no callback may edit it."""
+
+
+class UnfinishedTurn(BaseModel):
+    start: int = 0
+    """How many events the session had before."""
+    calls: dict[str, FinishedCall] = Field(default_factory=dict)
 
 
 class Conversation(BaseModel):
@@ -17,17 +42,50 @@ class Conversation(BaseModel):
 
     session: Session | None = None
     artifacts: InMemoryArtifactService = Field(default_factory=InMemoryArtifactService)
+    unfinished: UnfinishedTurn | None = None
+    """Only in a durable turn's checkpoints."""
+
+    _written: tuple[Sequence[Event], bytes] = PrivateAttr(((), b""))
+    """Events and their JSON. An event never changes, so each is encoded once."""
+
+    @classmethod
+    def decode(cls, state: bytes) -> Self:
+        conversation = cls.model_validate_json(state)
+        _, marked, events = state.partition(_EVENTS)
+        if marked and conversation.session:
+            conversation._written = list(conversation.session.events), events.removesuffix(_END)
+        return conversation
 
     def encode(self) -> bytes:
-        if self.session:
-            self.session.state = {
-                key: value
-                for key, value in self.session.state.items()
-                if not key.startswith(State.TEMP_PREFIX)
-            }
-        # A tool may return any object and a model half a character. Neither may cost the history.
-        fields = self.model_dump(mode="json", exclude_none=True, fallback=str)
-        return json.dumps(fields, ensure_ascii=False).encode(errors="replace")
+        fields = _fields(self, exclude={"session"})
+        if not self.session:
+            return encode_state(fields)
+        state = self.session.state
+        kept = {key: state[key] for key in state if not key.startswith(State.TEMP_PREFIX)}
+        fields["session"] = _fields(self.session.model_copy(update={"state": kept}), {"events"})
+        head = encode_state(fields).removesuffix(b"}}")
+        return b"".join([head, _EVENTS, self._encode_events(self.session.events), _END])
+
+    def _encode_events(self, events: Sequence[Event]) -> bytes:
+        known, written = self._written
+        if any(event.actions.rewind_before_invocation_id for event in events[len(known) :]):
+            events = live(events)
+        if len(events) < len(known) or not all(map(operator.is_, known, events)):
+            known, written = (), b""
+        # A workflow puts a node's input in the session while the node runs, to be taken out again.
+        new = (e for e in events[len(known) :] if e.invocation_id or not e.node_info.path)
+        written = b",".join(filter(None, [written, *map(encode_event, new)]))
+        self._written = list(events), written
+        return written
+
+
+def encode_event(event: Event) -> bytes:
+    return encode_state(_fields(event))
+
+
+def _fields(model: BaseModel, exclude: set[str] | None = None) -> dict[str, Any]:
+    # A tool may return any object, which must not cost the history.
+    return model.model_dump(mode="json", exclude=exclude, exclude_none=True, fallback=str)
 
 
 class OneSession(BaseSessionService):
@@ -61,12 +119,3 @@ class OneSession(BaseSessionService):
     async def delete_session(self, *, session_id: str, **_: Any) -> None:
         if await self.get_session(session_id=session_id):
             self._conversation.session = None
-
-
-def latest_exchange(session: Session) -> list[Event]:
-    """The events since the user last said something new. Answers to pauses are not new."""
-    for index in reversed(range(len(session.events))):
-        event = session.events[index]
-        if event.author == "user" and event.content and not event.get_function_responses():
-            return session.events[index:]
-    return session.events
