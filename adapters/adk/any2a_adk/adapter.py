@@ -102,7 +102,9 @@ class AdkAdapter(Adapter):
         runner.artifact_service = runner.artifact_service or conversation.artifacts
         run = TurnRunner(turn, conversation, runner, self._tree, self._streaming, emit)
         try:
-            return await run.finish(state, self._streaming_config if turn.streamed else self._config)
+            return await run.finish(
+                state, self._streaming_config if turn.streamed else self._config
+            )
         finally:
             conversation.unfinished = None
             turn.save(conversation.encode())

@@ -1,5 +1,6 @@
 """Tool calls: when they start, which must not, and what ADK would lose of their outcome."""
 
+import inspect
 from collections.abc import Container
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ from google.adk.events import Event, EventActions
 from google.adk.plugins import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 
 from any2a.adapter import DENIED, INTERRUPTED, AgentChanged, Emit, Progress, Turn
@@ -31,6 +33,8 @@ class ToolWatcher(BasePlugin):
         self._replayed: set[str] = set()
         self.undelivered: set[str | None] = set()
         """The ids of calls that a person has decided on, and that ADK has not come back to."""
+        self.waiting: dict[str | None, dict[str, Any]] = {}
+        """By id, the arguments that the calls which wait for approval would run with."""
 
     @property
     def finished(self) -> dict[str, FinishedCall]:
@@ -106,6 +110,8 @@ class ToolWatcher(BasePlugin):
             return
         agent, actions = tool_context.get_invocation_context().agent, tool_context.actions
         waits = actions.requested_tool_confirmations or actions.requested_auth_configs
+        if id in actions.requested_tool_confirmations:
+            self.waiting[id] = _as_passed(tool, tool_args)
         # The agent's own callbacks come after this one, and may keep a result from the model.
         final = isinstance(agent, LlmAgent) and not agent.after_tool_callback and not waits
         self.finished[id] = FinishedCall(result=result, actions=actions, final=final)
@@ -139,3 +145,17 @@ def _replay(call: FinishedCall, tool: BaseTool, context: ToolContext) -> Any:
         return call.result
     # To ADK, `None` means that the tool is to run.
     return {} if tool.is_long_running else {"result": None}
+
+
+def _as_passed(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A function gets only the arguments that it declares, with Pydantic models made of dicts."""
+    if type(tool).run_async is not FunctionTool.run_async or not isinstance(tool, FunctionTool):
+        return arguments
+    # Nothing public converts without calling. If this goes, values are shown as they were sent.
+    if convert := getattr(tool, "_preprocess_args_with_validation", None):
+        arguments, _ = convert(arguments)
+    try:
+        declared = inspect.signature(tool.func).parameters
+    except (TypeError, ValueError):
+        return arguments
+    return {name: value for name, value in arguments.items() if name in declared}

@@ -65,11 +65,14 @@ def open_calls(events: Sequence[Event]) -> dict[str, OpenCall]:
     return {id: call for id, call in made.items() if id not in answered}
 
 
-def requests_in(events: Sequence[Event]) -> list[Request]:
-    return [_request(call) for call in open_calls(events).values() if call.pauses]
+def requests_in(
+    events: Sequence[Event], arguments: Mapping[str | None, Mapping[str, Any]]
+) -> list[Request]:
+    """`arguments` has, by id, what gated calls would run with."""
+    return [_request(call, arguments) for call in open_calls(events).values() if call.pauses]
 
 
-def _request(call: OpenCall) -> Request:
+def _request(call: OpenCall, arguments: Mapping[str | None, Mapping[str, Any]]) -> Request:
     if call.name == _CREDENTIAL:
         raise AuthRequired(f"A tool of {call.event.author} needs you to sign in.")
     if call.name == CONFIRMATION:
@@ -79,7 +82,10 @@ def _request(call: OpenCall) -> Request:
         hint = str(asked.get("hint") or "")
         original = call.args["originalFunctionCall"]
         reason = "" if hint.startswith(_STOCK_HINT) else hint
-        return Approval(original["name"], original.get("args", {}), id=call.id, reason=reason)
+        sent = original.get("args") or {}
+        # What a callback adds is the owner's, and may be a secret.
+        shown = {k: v for k, v in arguments.get(call.gated_id, sent).items() if k in sent}
+        return Approval(original["name"], shown, id=call.id, reason=reason)
     if call.name == _INPUT:
         text = str(call.args.get("message") or "The agent needs your input.")
         if (details := call.args.get("payload")) is not None:

@@ -110,7 +110,7 @@ class TurnRunner:
             # ADK makes no call again that stands beside a question, until that is answered.
             await self._close(session, self._turn.closing_note, only=self._tools.unreplayed)
         exchange = latest_exchange(session.events)
-        requests = pauses.requests_in(exchange)
+        requests = pauses.requests_in(exchange, self._tools.waiting)
         return Paused(requests) if requests else answer_in(exchange, self._tree)
 
     async def _session(self) -> Session:

@@ -1,0 +1,52 @@
+"""Agents, calls and small steps that the ADK tests share."""
+
+from google.adk.agents import (
+    LoopAgent,
+    ParallelAgent,
+    SequentialAgent,
+)
+from google.adk.workflow import START, Workflow
+
+from any2a import (
+    Delta,
+    Progress,
+)
+from any2a.testing import Call
+
+PATIENCE = 30
+PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
+LAMP, DESK = Call("order", sku="LAMP"), Call("order", sku="DESK")
+
+
+def results(request):
+    return " | ".join(request.results)
+
+
+def count(sku: str) -> str:
+    """Count an item."""
+    return f"41 of {sku}"
+
+
+async def stream(remote, text, **options):
+    *notes, reply = [event async for event in remote.stream(text, **options)]
+    deltas = "".join(note.text for note in notes if isinstance(note, Delta))
+    return deltas, [note.text for note in notes if isinstance(note, Progress)], reply
+
+
+def nested(kind, inner, llm):
+    """`inner` inside another kind of agent, whose later steps each say "After."."""
+    after = llm("after", lambda request: "After.")
+    match kind:
+        case "sequence":
+            return SequentialAgent(name="outer", sub_agents=[inner, after])
+        case "loop":
+            return LoopAgent(name="outer", sub_agents=[inner, after], max_iterations=1)
+        case "parallel":
+            side = llm("side", lambda request: "Aside.")
+            both = ParallelAgent(name="both", sub_agents=[inner, side])
+            return SequentialAgent(name="outer", sub_agents=[both, after])
+        case "workflow":
+            return Workflow(name="outer", edges=[(START, inner, after)])
+
+
+NESTINGS = ["sequence", "loop", "parallel", "workflow"]
