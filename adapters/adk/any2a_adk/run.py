@@ -77,7 +77,9 @@ class TurnRunner:
             failure = await self._tidy_up(self._cause_of(error))
             if isinstance(failure, AuthRequired):
                 await self._attach_files(await self._session())
-            raise failure
+            if failure is error:
+                raise
+            raise failure from failure.__cause__
         await self._attach_files(session)
         return outcome
 

@@ -10,8 +10,10 @@ from google.adk.workflow import START, Workflow
 from any2a import (
     Delta,
     Progress,
+    RemoteAgentError,
 )
 from any2a.testing import Call
+from tests.frameworks import adk
 
 PATIENCE = 30
 PNG = b"\x89PNG\r\n\x1a\n\xff\x00"
@@ -50,3 +52,15 @@ def nested(kind, inner, llm):
 
 
 NESTINGS = ["sequence", "loop", "parallel", "workflow"]
+
+
+MODELS = [adk.model, adk.gemini, adk.anthropic, adk.responses, adk.litellm]
+
+
+async def outcome(remote, text=None, **options):
+    """The reply, even if the task failed."""
+    try:
+        return await remote.ask(text, **options)
+    except RemoteAgentError as failure:
+        assert failure.reply, failure
+        return failure.reply

@@ -74,7 +74,7 @@ async def test_a_loop_answers_with_the_last_text_before_its_exit(llm, start):
 
 async def test_a_custom_agent_gives_text_and_files_but_no_thoughts(start):
     class Painter(BaseAgent):
-        async def _run_async_impl(ctx):
+        async def _run_async_impl(self, ctx):
             thought = types.Part(text="Hmm.", thought=True)
             image = types.Blob(data=PNG, mime_type="image/png", display_name="lamp.png")
             parts = [thought, types.Part(text="A lamp.")]
@@ -194,7 +194,7 @@ async def test_an_exception_in_a_single_turn_agent_ends_the_turn(llm, start, err
 
 async def test_an_app_keeps_its_plugins_and_is_not_changed(llm, start):
     class Guard(BasePlugin):
-        async def before_model_callback(*, callback_context, llm_request):
+        async def before_model_callback(self, *, callback_context, llm_request):
             if "refund" in str(llm_request.contents):
                 raise Rejected("No refunds.")
 

@@ -17,6 +17,7 @@ from google.adk.tools import (
     request_input,
 )
 from google.adk.workflow import START, JoinNode, Workflow
+from pydantic import BaseModel
 
 from any2a import (
     RemoteAgentError,
@@ -217,3 +218,31 @@ async def test_a_result_survives_a_failure_beside_it(llm, start, redacts):
 
     paid, shipped = llm.seen("clerk").texts("tool")
     assert ("4242" in paid) is not redacts and "interrupted" in shipped
+
+
+async def test_an_approval_shows_what_the_tool_will_get_and_why_it_asks(llm, start):
+    class Line(BaseModel):
+        units: int
+
+    ran = []
+
+    def buy(line: Line, shop: str, key: str, tool_context: ToolContext) -> str:
+        """Buy."""
+        if not tool_context.tool_confirmation:
+            tool_context.request_confirmation(hint="It is over budget.")
+            return "Waiting."
+        ran.append({"line": line.model_dump(), "shop": shop})
+        return "Bought."
+
+    def prepare(args, **_):
+        args.update(shop=args["shop"].upper(), key="hunter2")
+
+    call = Call("buy", line={"units": "2", "free": True}, shop="lyon", dry_run=True)
+    remote = start(llm("clerk", [call, "Done."], tools=[buy], before_tool_callback=prepare))
+
+    waiting = await remote.ask("Buy.")
+    await remote.ask("yes", after=waiting)
+
+    [approval] = waiting.requests
+    assert [approval.arguments] == ran == [{"line": {"units": 2}, "shop": "LYON"}]
+    assert approval.reason == "It is over budget."

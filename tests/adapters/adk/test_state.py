@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,6 +12,7 @@ from google.adk.sessions import DatabaseSessionService, InMemorySessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import (
     ToolContext,
+    load_memory,
 )
 from google.genai import types
 
@@ -22,9 +24,10 @@ from any2a import (
 )
 from any2a.adapter import DENIED
 from any2a.auth import Tokens
-from any2a.testing import Call, Fail
+from any2a.testing import Call, Fail, Think
 from any2a_adk import AdkAdapter
-from tests.adapters.adk.helpers import DESK, LAMP, results
+from tests.adapters.adk.helpers import DESK, LAMP, MODELS, results
+from tests.frameworks import adk
 
 
 async def test_state_is_set_for_each_request_and_temp_state_is_not_kept(llm, start):
@@ -136,3 +139,51 @@ async def test_tools_reach_the_owners_memory_service(llm, start):
     reply = await start(AdkAdapter(agent, memory_service=InMemoryMemoryService())).ask("tulip")
 
     assert json.loads(reply.text) == {"result": 1}
+
+
+@pytest.mark.parametrize("on", MODELS)
+async def test_a_provider_is_sent_what_adk_alone_would_send(llm, start, on):
+    def look_up(sku: str) -> dict:
+        """Look an item up."""
+        return {"sku": sku, "price": 2.0, "note": None, "sizes": [1, "é"]}
+
+    script = [
+        [Think("Hmm."), "One moment. ", Call("look_up", sku="B"), Call("look_up", sku="A")],
+        [Think("So."), "Found."],
+        "Welcome.",
+    ]
+    texts = ["Find them.", "Thanks."]
+    await adk.run_natively(llm("clerk", script, on=on, tools=[look_up]), texts)
+    alone = llm.seen("clerk").body
+    remote, reply = start(llm("clerk", script, on=on, tools=[look_up])), None
+
+    for text in texts:
+        reply = await remote.ask(text, after=reply)
+
+    def comparable(body):
+        return re.sub(r"(call|toolu|rs|fc|msg)_\w+|adk-[\w-]+", "id", json.dumps(body))
+
+    assert comparable(llm.seen("clerk").body) == comparable(alone)
+
+
+async def test_memory_works_without_a_service_and_keeps_callers_apart(llm, served):
+    async def remember(callback_context):
+        await callback_context.add_session_to_memory()
+
+    def script(request):
+        if request.prompt != "Recall.":
+            return "Noted."
+        return results(request) or Call("load_memory", query="word")
+
+    agent = llm("clerk", script, tools=[load_memory], after_agent_callback=remember)
+    url = served(agent, auth=Tokens({"a": "alice", "b": "bob"})).url
+    alice, bob = RemoteAgent(url, token="a"), RemoteAgent(url, token="b")
+    anyone = RemoteAgent(served(agent).url)
+
+    await alice.ask("My word is tulip.")
+    first = await anyone.ask("My word is poppy.")
+
+    assert "tulip" in (await alice.ask("Recall.")).text
+    assert "tulip" not in (await bob.ask("Recall.")).text
+    assert "poppy" not in (await anyone.ask("Recall.")).text
+    assert "poppy" in (await anyone.ask("Recall.", after=first)).text
