@@ -7,6 +7,7 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events import Event
 from google.adk.models import LlmRequest, LlmResponse
 from google.adk.plugins import BasePlugin
+from google.adk.tools.load_memory_tool import LoadMemoryResponse
 from google.genai import types
 
 from any2a.adapter import Turn, Usage
@@ -60,6 +61,11 @@ class ModelWatcher(BasePlugin):
         self, *, invocation_context: InvocationContext, event: Event
     ) -> None:
         stamp(event, self._tree)
+        for result in event.get_function_responses():
+            # ADK's own tool gives an object that ADK's OpenAI classes cannot send.
+            match result.response:
+                case {"result": LoadMemoryResponse() as found}:
+                    result.response = {"result": found.model_dump(mode="json", exclude_none=True)}
 
     def _count(
         self, request: _ModelRequest, usage: types.GenerateContentResponseUsageMetadata | None

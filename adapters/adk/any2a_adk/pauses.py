@@ -151,12 +151,13 @@ def result_events(
     events: Sequence[Event], results: Mapping[str, dict[str, Any]]
 ) -> Iterator[Event]:
     """Events that give open calls their results, by id, without resuming anything."""
-    calls = {id: call for id, call in open_calls(events).items() if id in results}
+    still_open = open_calls(events)
+    calls = {id: call for id, call in still_open.items() if id in results}
     given = {
         part.function_response.id: part
         for event in events
         for part in (event.content and event.content.parts) or ()
-        if part.function_response
+        if part.function_response and part.function_response.id not in still_open
     } | {id: call.result(results[id]) for id, call in calls.items()}
     for event in {call.event.id: call.event for call in calls.values()}.values():
         ids = [call.id for call in event.get_function_calls() if call.id in given]

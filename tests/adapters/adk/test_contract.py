@@ -2,42 +2,40 @@
 
 from typing import ClassVar
 
+import pytest
+
 from any2a.testing import AdapterContract
 from tests.frameworks import adk
 
 
 class TestOpenAILlm(AdapterContract):
     edition = 2
+    api = "chat"
     gaps = adk.GAPS
+    model = staticmethod(adk.model)
 
     def build(self, spec):
-        return adk.build(spec)
+        return adk.build(spec, self.model)
 
 
-class TestGemini(AdapterContract):
-    edition = 2
-
-    def build(self, spec):
-        return adk.build(spec, adk.gemini)
-
-
-class TestAnthropicLlm(AdapterContract):
-    edition = 2
-
-    def build(self, spec):
-        return adk.build(spec, adk.anthropic)
+@pytest.mark.further_provider
+class TestGemini(TestOpenAILlm):
+    api = "gemini"
+    gaps: ClassVar = {}
+    model = staticmethod(adk.gemini)
 
 
-class TestOpenAIResponsesLlm(AdapterContract):
-    edition = 2
-
-    def build(self, spec):
-        return adk.build(spec, adk.responses)
+class TestAnthropicLlm(TestGemini):
+    api = "anthropic"
+    model = staticmethod(adk.anthropic)
 
 
-class TestLiteLlm(AdapterContract):
-    edition = 2
+class TestOpenAIResponsesLlm(TestGemini):
+    api = "responses"
+    model = staticmethod(adk.responses)
+
+
+class TestLiteLlm(TestGemini):
+    api = "chat"
     gaps: ClassVar = {"refusals": adk.GAPS["refusals"]}
-
-    def build(self, spec):
-        return adk.build(spec, adk.litellm)
+    model = staticmethod(adk.litellm)

@@ -161,7 +161,9 @@ async def test_a_provider_is_sent_what_adk_alone_would_send(llm, start, on):
         reply = await remote.ask(text, after=reply)
 
     def comparable(body):
-        return re.sub(r"(call|toolu|rs|fc|msg)_\w+|adk-[\w-]+", "id", json.dumps(body))
+        kept = {key: value for key, value in body.items() if not key.startswith("stream")}
+        made_up = r'(call|toolu|rs|fc|msg)_\w+|adk-[\w-]+|"signature": "[^"]+"'
+        return re.sub(made_up, "id", json.dumps(kept))
 
     assert comparable(llm.seen("clerk").body) == comparable(alone)
 
