@@ -6,8 +6,8 @@ is given `--every-provider`.
 
 MARK = "further_provider"
 
-_TOPICS = {"EndingTests", "FileTests", "HistoryTests", "RefusedContentTests"}
-_TESTS = {
+TOPICS = {"EndingTests", "FileTests", "HistoryTests", "RefusedContentTests"}
+TESTS = {
     "test_the_answer_arrives_once",
     "test_the_answer_streams_as_pieces_of_one_artifact",
     "test_without_streaming_only_progress_comes_before_the_answer",
@@ -38,4 +38,4 @@ def is_left_out(item):
     test = item.function
     topic = test.__qualname__.partition(".")[0]
     in_contract = test.__module__.startswith("any2a.testing.contract.")
-    return in_contract and topic not in _TOPICS and test.__name__ not in _TESTS
+    return in_contract and topic not in TOPICS and test.__name__ not in TESTS

@@ -27,7 +27,7 @@ class AgentSpec:
     """Whether to add a tool that asks the user a question, given as its one required argument."""
     output_type: type[BaseModel] | None = None
     remotes: "Sequence[RemoteAgent | Directory]" = ()
-    """Each becomes a tool, through the adapter's `remote_tool`."""
+    """Each becomes a tool, through the adapter's `remote_tool`. A `Directory` needs edition 2."""
     mcp_command: Sequence[str] | None = None
     """The command line of a stdio MCP server whose tools the agent gets."""
 

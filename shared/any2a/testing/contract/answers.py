@@ -64,7 +64,7 @@ class AnswerTests:
         [progress] = progress_of(events)
         assert "check_stock" in progress
 
-    @needs("guard", edition=2)
+    @needs("guard")
     def test_the_stream_shows_nothing_that_a_guard_holds_back(self, stage: Stage) -> None:
         def redact(text: str) -> str:
             return text.replace("123-45-6789", "[withheld]")
@@ -138,7 +138,7 @@ class AnswerTests:
         assert "41 of LAMP" in reply.text and "75 euros" in reply.text
         assert (stage.shop.checked, priced) == (["LAMP"], [3])
 
-    @needs("parallel_calls", edition=2)
+    @needs("parallel_calls")
     def test_the_calls_of_one_step_run_at_the_same_time(self, stage: Stage) -> None:
         together = Barrier(2, timeout=PATIENCE / 3)
 

@@ -74,7 +74,7 @@ class ApprovalTests:
             # It may also refuse such a call, before the approval or after it.
             assert ran in ([], [dict(request.arguments) for request in shown])
 
-    @needs("confirming_tools", edition=2)
+    @needs("confirming_tools")
     def test_a_tools_own_pause_goes_ahead_only_on_yes(self, stage: Stage) -> None:
         agent = stage.start(
             lambda request: "As you wish." if request.results else LAMPS,

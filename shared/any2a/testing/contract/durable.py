@@ -40,7 +40,6 @@ class _Bank:
 
 
 class DurableTests:
-    @needs(edition=2)
     def test_durable_is_refused_at_start_up_just_where_it_is_a_gap(
         self, stage: Stage, tmp_path: Path
     ) -> None:
@@ -52,7 +51,7 @@ class DurableTests:
         else:
             assert _deploy(stage, tmp_path).ask("Hi.").text == "Hello."
 
-    @needs("durable", edition=2)
+    @needs("durable")
     def test_a_turn_stopped_in_its_first_request_starts_again(
         self, stage: Stage, tmp_path: Path
     ) -> None:
@@ -68,7 +67,7 @@ class DurableTests:
         assert answer_of(done) == "Ada."
         assert stage.seen.texts("user") == ["I am Ada.", "Who am I?"]
 
-    @needs("durable", edition=2)
+    @needs("durable")
     def test_a_finished_tool_does_not_run_again(self, stage: Stage, tmp_path: Path) -> None:
         hold = Hold()
         stage.model.play([LAMPS, [hold], DESKS, "Both ordered."])
@@ -85,7 +84,7 @@ class DurableTests:
         assert stage.seen.transcript.count("Ordered 2 of LAMP") == 1
         stage.goes_on(new, task["contextId"])
 
-    @needs("durable", edition=2)
+    @needs("durable")
     def test_a_running_tool_is_not_repeated_and_the_model_is_told(
         self, stage: Stage, tmp_path: Path
     ) -> None:
@@ -104,7 +103,7 @@ class DurableTests:
         (_, ordered), (_, paid) = calls_with_results(stage.seen)
         assert "Ordered 2 of LAMP" in ordered and "may or may not" in paid
 
-    @needs("durable", "approvals", edition=2)
+    @needs("durable", "approvals")
     def test_an_approval_is_not_spent_twice_nor_lent_to_the_next_call(
         self, stage: Stage, tmp_path: Path
     ) -> None:
@@ -121,7 +120,7 @@ class DurableTests:
 
         assert bank.payments == 1 and "may or may not" in stage.seen.results[0]
 
-    @needs("durable", "remote_tool", edition=2)
+    @needs("durable", "remote_tool")
     def test_a_remote_call_is_picked_up_and_not_sent_again(
         self, stage: Stage, tmp_path: Path
     ) -> None:

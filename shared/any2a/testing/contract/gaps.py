@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Literal, TypeAlias, TypeVar, get_args
 
+from any2a.testing.contract.editions import LATEST_EDITION, edition_of
+
 Feature: TypeAlias = Literal[
     "approvals",
     "confirming_tools",
@@ -26,21 +28,14 @@ Feature: TypeAlias = Literal[
 ]
 Test = TypeVar("Test", bound=Callable[..., None])
 
-LATEST_EDITION = 2
-
 _NEEDS: defaultdict[str, set[str]] = defaultdict(set)
-_EDITIONS: dict[str, int] = {}
 
 
-def needs(*features: Feature, edition: int = 1) -> Callable[[Test], Test]:
-    """Mark a test that applies only to adapters with these features.
-
-    A test of a feature that is newer than a released subclass names the `edition` that added it.
-    """
+def needs(*features: Feature) -> Callable[[Test], Test]:
+    """Mark a test that applies only to adapters with these features."""
 
     def mark(test: Test) -> Test:
         _NEEDS[test.__name__].update(features)
-        _EDITIONS[test.__name__] = edition
         return test
 
     return mark
@@ -63,10 +58,13 @@ def apply_gaps(suite: type, contract: type, gaps: Mapping[str, str], edition: in
     for name in dir(contract):
         if not name.startswith("test_"):
             continue
+        in_edition = edition_of(name) <= edition
         if name in vars(suite):
+            if not in_edition:
+                continue  # The subclass had the name first.
             raise TypeError(
                 f"{suite.__name__} replaces {name}, which every adapter must pass. "
                 "Declare what the framework cannot do in `gaps`."
             )
-        applies = _EDITIONS.get(name, 1) <= edition and _NEEDS[name].isdisjoint(gaps)
+        applies = in_edition and _NEEDS[name].isdisjoint(gaps)
         setattr(suite, name, getattr(contract, name) if applies else None)

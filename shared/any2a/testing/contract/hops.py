@@ -36,7 +36,7 @@ class HopTests:
         assert SHEET.name in stage.model.requests[0].prompt
         assert all(map(holds_no_bytes, stage.model.requests))
 
-    @needs("remote_tool", edition=2)
+    @needs("remote_tool")
     def test_the_model_sends_files_by_name_and_data_even_after_a_restart(
         self, stage: Stage, tmp_path: Path
     ) -> None:
@@ -60,7 +60,7 @@ class HopTests:
         assert received == [("Book it.", [SHEET], [{"year": 2031}])]
         assert all(map(holds_no_bytes, stage.model.requests))
 
-    @needs("remote_tool", edition=2)
+    @needs("remote_tool")
     def test_the_model_is_told_of_a_file_that_cannot_be_sent(self, stage: Stage) -> None:
         calls = [Call("clerk", message="Book it.", files=[n]) for n in ("other.xlsx", SHEET.name)]
         stage.model.play([*calls, "I could not."])

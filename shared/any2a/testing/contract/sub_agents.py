@@ -32,7 +32,7 @@ def _order(request: ModelRequest) -> Response:
 
 
 class SubAgentTests:
-    @needs("sub_agents", edition=2)
+    @needs("sub_agents")
     def test_a_sub_agent_shows_no_conversation_to_another(self, stage: Stage) -> None:
         agent = _start_with_helper(stage, lambda request: " ".join(request.texts("user")))
 
@@ -41,7 +41,7 @@ class SubAgentTests:
         assert "I am Ada." in ada.text and "I am Ben." in ben.text
         assert "Ada" not in ben.text
 
-    @needs("sub_agents", edition=2)
+    @needs("sub_agents")
     def test_a_sub_agent_serves_two_conversations_at_once(self, stage: Stage) -> None:
         together = Barrier(2, timeout=PATIENCE / 3)
 
@@ -57,7 +57,7 @@ class SubAgentTests:
         assert ("Ada" in ada, "Ben" in ada) == (True, False)
         assert ("Ada" in ben, "Ben" in ben) == (False, True)
 
-    @needs("sub_agents", "approvals", edition=2)
+    @needs("sub_agents", "approvals")
     def test_a_sub_agents_gated_tool_never_runs_unasked(self, stage: Stage) -> None:
         agent = _start_with_helper(stage, _order, gated_tools=[stage.shop.place_order])
 
@@ -68,7 +68,7 @@ class SubAgentTests:
         assert any(_INSTRUCTIONS in request.transcript for request in stage.model.requests)
         assert not stage.shop.orders
 
-    @needs("sub_agents", "sub_agent_approvals", "approvals", edition=2)
+    @needs("sub_agents", "sub_agent_approvals", "approvals")
     def test_a_sub_agents_approval_arrives_as_an_approval(self, stage: Stage) -> None:
         agent = _start_with_helper(stage, _order, gated_tools=[stage.shop.place_order])
 

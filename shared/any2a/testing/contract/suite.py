@@ -1,7 +1,8 @@
 """The topics, joined into the class that an adapter subclasses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -78,10 +79,10 @@ class AdapterContract(
     """
 
     edition: ClassVar[int] = 1
-    """Which optional features to test. Set it to the latest, 2.
+    """Which tests to run. Set it to the latest, 2. A released edition gains no test.
 
-    Edition 2 adds `AgentSpec.guard`, `confirming_tools` and `sub_agents`, usage, durable turns,
-    parallel calls, and files and data through `remote_tool`. A released edition gains no feature.
+    Edition 2 adds the model's endings, refused content, redeploys, usage, durable turns, what
+    crosses a `remote_tool`, and `AgentSpec.guard`, `confirming_tools` and `sub_agents`.
     """
 
     tool_errors: ClassVar[Literal["fail", "model"]] = "fail"
@@ -104,13 +105,26 @@ class AdapterContract(
     def one_root(tmp_path_factory: pytest.TempPathFactory) -> Path:
         return write_one_root(tmp_path_factory.mktemp("roots"))
 
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def closing() -> Iterator[Callable[[ExitStack], None]]:
+        """Closes a test's servers while the next test runs, as uvicorn takes 0.2 s to stop each."""
+        closings: list[Future[None]] = []
+        with ThreadPoolExecutor() as pool:
+            yield lambda cleanup: closings.append(pool.submit(cleanup.close))
+        for each in closings:
+            each.result()
+
     @pytest.fixture
-    def stage(self, monkeypatch: pytest.MonkeyPatch, one_root: Path) -> Iterator[Stage]:
+    def stage(
+        self, monkeypatch: pytest.MonkeyPatch, one_root: Path, closing: Callable[[ExitStack], None]
+    ) -> Iterator[Stage]:
         monkeypatch.delenv("A2A_TOKEN", raising=False)
         monkeypatch.setenv("SSL_CERT_FILE", str(one_root))
         with ExitStack() as cleanup:
             stage = Stage(self.build, cleanup, gaps=self.gaps, tool_errors=self.tool_errors)
             yield stage
+            closing(cleanup.pop_all())
         assert not stage.model.errors, "The model refused a request."
         if self.api:
             assert {request.api for request in stage.model.requests} <= {self.api}

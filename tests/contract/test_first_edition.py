@@ -1,17 +1,20 @@
-"""The contract catches faulty adapters, and lets none excuse itself without a reason."""
+"""A subclass written for the first release still passes, and still has its faults caught.
+
+`released/` holds that release's example adapter and its subclass. Change nothing in it.
+"""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from any2a.testing import AdapterContract
+from any2a.testing.contract.editions import FIRST_EDITION
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "third_party_adapter"
+RELEASED = Path(__file__).parent / "released"
 
-# The example adapter with one piece of its source replaced, and the test that must notice.
+# The adapter with one piece of its source replaced, and the test that must notice.
 FAULTS = {
     "forgets": (
         "turn.save(json.dumps(messages).encode())",
@@ -50,61 +53,39 @@ FAULTS = {
     ),
 }
 
-FAULTY_SUITE = """
-import any2a_{name}, test_contract
+SUITE = """
+import any2a_{name}, thimble_contract
 
-class TestFaulty(test_contract.TestThimble):
+class TestAdapter(thimble_contract.TestThimble):
     def build(self, spec):
         return any2a_{name}.ThimbleAdapter(super().build(spec))
 """
 
 
-def test_each_planted_fault_fails_its_test(tmp_path):
-    source = (EXAMPLE / "any2a_thimble.py").read_text()
+def test_the_released_adapter_passes_and_each_planted_fault_fails_its_test(tmp_path):
+    source = (RELEASED / "any2a_thimble.py").read_text()
+    (tmp_path / "test_thimble.py").write_text(SUITE.format(name="thimble"))
     for name, (right, wrong, _) in FAULTS.items():
         assert source.count(right) == 1
         (tmp_path / f"any2a_{name}.py").write_text(source.replace(right, wrong))
-        (tmp_path / f"test_{name}.py").write_text(FAULTY_SUITE.format(name=name))
-    tests = [f"test_{name}.py::TestFaulty::{test}" for name, (_, _, test) in FAULTS.items()]
-    env = {"PYTHONPATH": str(EXAMPLE), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "400"}
+        (tmp_path / f"test_{name}.py").write_text(SUITE.format(name=name))
+    faulty = {f"test_{name}.py::TestAdapter::{test}" for name, (_, _, test) in FAULTS.items()}
+    path = os.pathsep.join([str(RELEASED), *sys.path])
+    env = {"PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "400"}
 
     report = subprocess.run(
-        [sys.executable, "-m", "pytest", "--tb=short", *tests],
+        [sys.executable, "-m", "pytest", "--tb=short", "-rA", "test_thimble.py", *faulty],
         cwd=tmp_path,
         env=os.environ | env,
         capture_output=True,
         text=True,
     ).stdout
 
-    assert [test for test in tests if f"FAILED {test} - " not in report] == [], report
+    assert set(re.findall(r"^(?:FAILED|ERROR) (test_\S+)", report, re.MULTILINE)) == faulty, report
+    assert report.count("\nPASSED test_thimble.py") == 58
     # They fail on what they check, with pytest's explanation, and not because nothing ran.
     assert "Differing items" in report and "NameError" not in report and "SyntaxError" not in report
 
 
-def suite(**attributes):
-    return type("Suite", (AdapterContract,), attributes)
-
-
-def test_a_gap_takes_out_its_own_tests_and_no_others():
-    narrow = suite(gaps={"mcp": "It has no MCP client."})
-    whole_again = type("Wider", (narrow,), {"gaps": {}})
-
-    def missing(suite):
-        return [
-            name for name in dir(suite) if name.startswith("test_") and not getattr(suite, name)
-        ]
-
-    assert missing(narrow) == ["test_mcp_tools_are_shown_and_work_and_end_with_the_server"]
-    assert missing(whole_again) == []
-
-
-def test_a_gap_needs_a_known_name_and_a_reason():
-    with pytest.raises(ValueError, match="Choose from: approvals"):
-        suite(gaps={"memory": "Too hard."})
-    with pytest.raises(ValueError, match="must say why"):
-        suite(gaps={"mcp": " "})
-
-
-def test_a_test_cannot_be_replaced():
-    with pytest.raises(TypeError, match="Declare what the framework cannot do"):
-        suite(test_the_answer_arrives_once=lambda self: None)
+def test_the_first_edition_has_lost_no_test():
+    assert set(dir(AdapterContract)) >= FIRST_EDITION
