@@ -3,6 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PINS := --constraint constraints.txt
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+# A framework is installed here unless its test module names an environment of its own.
+SHARING := $(shell grep -L '^ENVIRONMENT' tests/frameworks/[!_]*.py)
+EXTRAS := all $(subst _,-,$(basename $(notdir $(SHARING))))
+PROJECT := --editable . --requirement pyproject.toml $(EXTRAS:%=--extra %)
 # Three workers even on two cores: the tests of leases and timeouts mostly wait.
 PYTEST := $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 
@@ -27,18 +31,25 @@ lint: $(VENV)/.tools  ## Style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m tests.environments mypy
 	$(BIN)/lint-imports --no-logo
 
 test-install: $(VENV)/.tools  ## Each extra alone, from a wheel and from git
 	$(BIN)/pytest --quiet --numprocesses 2 .ci/test_install.py
 
-test-lowest: RESOLUTION := lowest-direct  ## The suite at the lowest versions that are allowed
-test-newest: RESOLUTION := highest  ## The suite at the newest
-test-lowest test-newest: $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$@
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venvs/$@ \
-		--resolution $(RESOLUTION) --editable '.[all]' --group test 'uv>=0.9'
-	ANY2A_TEST_RESOLUTION=$(strip $(RESOLUTION)) $(PYTEST:$(BIN)/%=.venvs/$@/bin/%)
+test-lowest: $(BIN)/uv  ## The suite at the lowest versions that pyproject.toml allows
+	$(call test_unpinned,lowest-direct)
+
+test-newest: $(BIN)/uv  ## The suite at the newest
+	$(call test_unpinned,highest)
+
+# Test tools come second, so that they are not lowered. uv prints each version that they raise.
+define test_unpinned
+$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venvs/$@
+$(BIN)/uv pip install --quiet --python .venvs/$@ $(PROJECT) --resolution $(1)
+$(BIN)/uv pip install --compile-bytecode --python .venvs/$@ $(PROJECT) --group test uv
+ANY2A_TEST_RESOLUTION=$(1) $(PYTEST:$(BIN)/%=.venvs/$@/bin/%)
+endef
 
 bench: $(VENV)/.tools  ## any2a's cost against its peers'
 	$(BIN)/python -m benchmarks
@@ -48,7 +59,7 @@ chaos: $(VENV)/.tools  ## Approvals on two replicas that are killed at random
 
 constraints: $(BIN)/uv  ## Pin what pyproject.toml needs; UPGRADE=--upgrade moves the pins on
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --all-extras --group test --group lint $(UPGRADE) -o constraints.txt
+		pyproject.toml $(EXTRAS:%=--extra %) --group test --group lint $(UPGRADE) -o constraints.txt
 	sed -i.old "s/ ; python_full_version < '3.15'$$//" constraints.txt && rm constraints.txt.old
 	$(MAKE) $(VENV)/.tools
 	$(BIN)/python -m tests.environments pin $(UPGRADE)
@@ -63,5 +74,5 @@ $(VENV)/.frameworks: pyproject.toml constraints.txt | $(BIN)/uv
 	@touch $@
 
 $(VENV)/.tools: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) $(PINS) --editable '.[all]' --group test --group lint
+	$(INSTALL) $(PINS) $(PROJECT) --group test --group lint
 	@touch $@

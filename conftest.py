@@ -15,6 +15,20 @@ PROGRAMS = {
     "postgres": find_postgres,
 }
 
+# Set before any framework is imported, and inherited by every process that a test starts.
+NO_TELEMETRY_OR_LOOKUPS = {
+    "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "NO_GCE_CHECK": "true",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+}
+os.environ.update(NO_TELEMETRY_OR_LOOKUPS)
+
 
 def missing_programs():
     return [name for name, find in PROGRAMS.items() if not find()]

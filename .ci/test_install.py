@@ -9,31 +9,13 @@ import pytest
 
 from any2a import RemoteAgent
 from any2a.testing import ScriptedModel
+from tests import environments
+from tests.frameworks import FRAMEWORKS
 from tests.support import ROOT, Wire, eventually, free_port, listens
 
 UV = Path(sys.executable).with_name("uv")
 
-AGENTS = {
-    "": "def stock(text):\n    return 'Three.'\nagent = stock",
-    "adk": """
-from google.adk.agents import LlmAgent
-from google.adk.integrations.openai import OpenAILlm
-agent = LlmAgent(name="stock", model=OpenAILlm(model="scripted"))
-""",
-    "pydantic-ai": """
-from pydantic_ai import Agent
-agent = Agent("openai-chat:scripted", name="stock")
-""",
-    "langgraph": """
-from langchain.agents import create_agent
-agent = create_agent("openai:scripted", name="stock")
-""",
-    "semantic-kernel": """
-from semantic_kernel.agents import ChatCompletionAgent
-from semantic_kernel.connectors.ai.open_ai import OpenAIChatCompletion
-agent = ChatCompletionAgent(name="stock", service=OpenAIChatCompletion(ai_model_id="scripted"))
-""",
-}
+PLAIN_FUNCTION = "def stock(text):\n    return 'Three.'\nagent = stock"
 
 
 @pytest.fixture(scope="session")
@@ -43,28 +25,35 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl")).as_uri()
 
 
-def install(requirement, folder):
-    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    pins = ROOT / "constraints.txt"
+@pytest.fixture(scope="session")
+def bytecode(tmp_path_factory):
+    """Outlives an environment, since compiling a framework is most of the cost of starting it."""
+    return str(tmp_path_factory.mktemp("bytecode"))
+
+
+def extra_of(name):
+    return name.replace("_", "-")
+
+
+def install(requirement, folder, environment=None):
+    source = environments.HERE / f"{environment}.txt" if environment else ROOT / "constraints.txt"
+    pins = folder.with_name("pins.txt")
+    pins.write_text(source.read_text().replace("-e .\n", ""))
+    subprocess.run([UV, "venv", "-q", "--clear", "--python", sys.executable, folder], check=True)
     subprocess.run([UV, "pip", "install", "-q", "-p", folder, "-c", pins, requirement], check=True)
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.parametrize("extra", AGENTS)
-async def test_an_extra_alone_serves_its_agent(extra, source, wheel, tmp_path):
-    origin = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    programs = install(f"any2a[{extra}] @ {origin}", tmp_path / "venv")
-    (tmp_path / "stock.py").write_text(AGENTS[extra])
+async def check_serving(program, folder, bytecode):
     port = free_port()
     wire = Wire(f"http://127.0.0.1:{port}")
-
     with ScriptedModel(["Three."]) as model:
-        environment = os.environ | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "test"}
-        command = [programs / "any2a", "serve", "stock.py:agent", "--port", str(port)]
-        with subprocess.Popen(command, cwd=tmp_path, env=environment) as server:
+        variables = os.environ | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "test"}
+        variables |= {"PYTHONPATH": "", "PYTHONPYCACHEPREFIX": bytecode}
+        command = [program, "serve", "stock.py:agent", "--port", str(port)]
+        with subprocess.Popen(command, cwd=folder, env=variables) as server:
             try:
-                await eventually(lambda: listens(port) or server.poll() is not None, seconds=120)
+                await eventually(lambda: listens(port) or server.poll() is not None, seconds=240)
                 assert (await wire.card())["name"] == "stock"
                 assert "<html" in (await wire.http("GET")).text
                 assert (await RemoteAgent(wire.url).ask("How many?")).text == "Three."
@@ -72,11 +61,26 @@ async def test_an_extra_alone_serves_its_agent(extra, source, wheel, tmp_path):
                 server.kill()
 
 
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("name", ["", *FRAMEWORKS])
+async def test_an_extra_alone_serves_its_agent(name, wheel, bytecode, tmp_path):
+    framework = FRAMEWORKS.get(name)
+    program = framework.smallest_agent if framework else PLAIN_FUNCTION
+    assert program, f"Add SMALLEST_AGENT to tests/frameworks/{name}.py."
+    (tmp_path / "stock.py").write_text(program)
+
+    for origin in (wheel, f"git+{ROOT.as_uri()}"):
+        requirement = f"any2a[{extra_of(name)}] @ {origin}"
+        programs = install(requirement, tmp_path / "venv", framework and framework.environment)
+
+        await check_serving(programs / "any2a", tmp_path, bytecode)
+
+
 def test_without_an_extra_the_error_names_it(wheel, tmp_path):
     python = install(f"any2a @ {wheel}", tmp_path / "venv") / "python"
     serve = "import any2a; from any2a.auth import Jwt; any2a.to_a2a(lambda text: text, {})".format
     for code, extra in [
-        *((f"import any2a_{name.replace('-', '_')}", name) for name in AGENTS if name),
+        *((f"import any2a_{name}", extra_of(name)) for name in FRAMEWORKS),
         (serve("store='sqlite:///a.db'"), "sqlite"),
         (serve("store='postgresql://localhost/a'"), "postgres"),
         (serve("auth=Jwt('https://login.example.com', audience='a')"), "jwt"),
@@ -87,4 +91,4 @@ def test_without_an_extra_the_error_names_it(wheel, tmp_path):
         assert f"with its {extra!r} extra" in failure.stderr.splitlines()[-1]
 
     packages = next(tmp_path.glob("venv/lib/*/site-packages"))
-    assert len(list(packages.glob("any2a*/py.typed"))) == 5
+    assert len(list(packages.glob("any2a*/py.typed"))) == 1 + len(FRAMEWORKS)

@@ -1,10 +1,13 @@
-"""`python -m tests.environments`: make, pin or enter the environments."""
+"""`python -m tests.environments`: make, pin, check or enter the environments."""
 
 import os
+import subprocess
+import sys
 
 import click
 
 from tests import environments
+from tests.frameworks import FRAMEWORKS
 
 NAME = click.Choice(environments.NAMES)
 
@@ -28,6 +31,20 @@ def pin(names, upgrade):
     """Pin these environments, or all."""
     for name in names or environments.NAMES:
         environments.pin(name, *["--upgrade"] * upgrade)
+
+
+@main.command()
+def mypy():
+    """Check the types of each adapter whose framework is installed only in an environment."""
+    for name, framework in FRAMEWORKS.items():
+        if framework.environment:
+            there = ["--python-executable", environments.python_of(framework.environment)]
+            cache = ["--cache-dir", f".mypy_cache/{name}"]
+            command = [sys.executable, "-m", "mypy", *there, *cache, "-p", f"any2a_{name}"]
+            if subprocess.run(
+                command, env=os.environ | {"MYPYPATH": f"adapters/{name}"}
+            ).returncode:
+                sys.exit(1)
 
 
 @main.command(context_settings={"ignore_unknown_options": True})

@@ -4,12 +4,14 @@
 |---|---|
 | `build(spec)` | The agent for an `AgentSpec`, on chat completions |
 | `async run_natively(agent, texts, decide)` | Its answers under the framework's own runner |
+| `SMALLEST_AGENT = "..."` | A program whose `agent`, named `stock`, needs only the extra |
 | `GAPS = {...}` | What the framework cannot do, as in `AdapterContract.gaps` |
 | `PAUSES_NATIVELY = False` | If its own runner cannot pause, and so denies remote approvals |
 | `ENVIRONMENT = "NAME"` | If it needs one of `tests/environments` |
 
-The last three are optional, and must be literals. pytest also collects these modules, so the
-framework's subclasses of `AdapterContract` can be in the same file.
+The constants must be literals, and the last three are optional. The smallest agent gets its model
+from `OPENAI_BASE_URL`. pytest also collects these modules, so the framework's subclasses of
+`AdapterContract` can be in the same file.
 """
 
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ class Framework:
     pauses_natively: bool
     environment: str | None
     """`None` if this process can import it."""
+    smallest_agent: str = ""
 
 
 FRAMEWORKS = {
@@ -31,6 +34,7 @@ FRAMEWORKS = {
         environments.declared(module, "GAPS", {}),
         environments.declared(module, "PAUSES_NATIVELY", True),
         environments.needed_by(module),
+        environments.declared(module, "SMALLEST_AGENT", ""),
     )
     for module in sorted(Path(__file__).parent.glob("[!_]*.py"))
 }

@@ -133,3 +133,10 @@ async def converse(runner, texts, decide=None):
                     answer = "".join(part.text or "" for part in event.content.parts) or answer
         answers.append(answer)
     return answers
+
+
+SMALLEST_AGENT = """
+from google.adk.agents import LlmAgent
+from google.adk.integrations.openai import OpenAILlm
+agent = LlmAgent(name="stock", model=OpenAILlm(model="scripted"))
+"""

@@ -62,3 +62,9 @@ async def run_natively(agent, texts, decide=None):
             output = await agent.ainvoke(Command(resume=resume), config)
         answers.append(output["messages"][-1].text)
     return answers
+
+
+SMALLEST_AGENT = """
+from langchain.agents import create_agent
+agent = create_agent("openai:scripted", name="stock")
+"""

@@ -59,3 +59,9 @@ async def run_natively(agent, texts, decide=None):
         conversation = result.conversation
         answers.append(result.output)
     return answers
+
+
+SMALLEST_AGENT = """
+from pydantic_ai import Agent
+agent = Agent("openai-chat:scripted", name="stock")
+"""

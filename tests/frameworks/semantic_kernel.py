@@ -50,3 +50,10 @@ async def run_natively(agent, texts, decide=None):
     """`decide` has nothing to answer: Semantic Kernel never pauses, so approvals are denied."""
     thread = ChatHistoryAgentThread()
     return [str(await agent.get_response(text, thread=thread)) for text in texts]
+
+
+SMALLEST_AGENT = """
+from semantic_kernel.agents import ChatCompletionAgent
+from semantic_kernel.connectors.ai.open_ai import OpenAIChatCompletion
+agent = ChatCompletionAgent(name="stock", service=OpenAIChatCompletion(ai_model_id="scripted"))
+"""
