@@ -28,6 +28,7 @@ from any2a.adapter.files import File
 from any2a.adapter.kit.approval import requires_approval
 from any2a.adapter.kit.chat import ChatAdapter, History
 from any2a.adapter.kit.endings import UNKEPT_RESULT, check_ending, explain_model_error, was_refused
+from any2a.adapter.kit.exits import contained_tasks
 from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors
 from any2a.adapter.kit.gate_state import GateState
 from any2a.adapter.kit.relay import deny_approvals, relay_call
@@ -89,6 +90,7 @@ __all__ = [
     "check_ending",
     "check_tool_errors",
     "contained",
+    "contained_tasks",
     "current_turn",
     "deny_approvals",
     "encode_state",
