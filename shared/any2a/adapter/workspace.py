@@ -64,6 +64,8 @@ class Workspace:
     """The server's."""
     report: Callable[[Progress], None] = lambda progress: None
     """Safe from any thread."""
+    pass_on: Callable[[], None] = lambda: None
+    """Tells the server that this turn calls an agent, which may call back. Safe from any thread."""
 
     checkpoint: Callable[[Callable[[], bytes], str | None, str | None], Awaitable[None]] = (
         _store_nothing
