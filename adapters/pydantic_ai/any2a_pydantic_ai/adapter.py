@@ -1,35 +1,48 @@
 """The adapter for Pydantic AI."""
 
-from collections.abc import AsyncGenerator, Callable
-from functools import partial
+from collections.abc import Collection, Mapping
 from inspect import formatannotation
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any
 
-from pydantic_ai import Agent, UsageLimits
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    Conversation,
+    DeferredToolRequests,
+    ModelFeatureUnsupportedError,
+    UsageLimits,
+    UserError,
+    capture_run_conversation,
+)
 from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.capabilities import AbstractCapability
 
 from any2a.adapter import (
-    Adapter,
+    UNKEPT_RESULT,
     Answer,
-    Event,
+    ChatAdapter,
+    Emit,
     Paused,
     PerTurn,
     Profile,
     Turn,
-    as_events,
     per_turn,
 )
-from any2a_pydantic_ai.calls import close_mcp
+from any2a_pydantic_ai import content, guards, pauses
+from any2a_pydantic_ai.deps import KeptDeps, needs_deps
+from any2a_pydantic_ai.history import Messages
+from any2a_pydantic_ai.hooks import NotePause, StreamText, TurnHooks
 from any2a_pydantic_ai.profile import describe
-from any2a_pydantic_ai.run import Run
+from any2a_pydantic_ai.resources import ToolThreads, close_mcp
 
 
-class PydanticAIAdapter(Adapter):
+class PydanticAIAdapter(ChatAdapter[Messages]):
     """Serves an `Agent` or any of its wrappers.
 
     Args:
         deps: Makes the agent's dependencies from the turn.
+        keep_deps: The fields of those that last for a conversation: their names, or their types
+            by name. They are stored as JSON.
         usage_limits: The limits of each turn.
     """
 
@@ -40,14 +53,15 @@ class PydanticAIAdapter(Adapter):
         agent: AbstractAgent[Any, Any],
         *,
         deps: PerTurn[Any] | None = None,
+        keep_deps: Collection[str] | Mapping[str, Any] = (),
         usage_limits: UsageLimits | None = None,
     ) -> None:
-        if not isinstance(agent, AbstractAgent):
+        if not self.serves(agent):
             raise TypeError(
                 f"any2a needs a Pydantic AI agent, but got {type(agent).__name__}. "
                 "Pass an Agent(...), or a wrapper of one."
             )
-        if deps is None and _needs_deps(agent):
+        if deps is None and (keep_deps or needs_deps(agent.deps_type)):
             raise ValueError(
                 f"This agent needs deps of type {formatannotation(agent.deps_type)}. "
                 "Pass PydanticAIAdapter(agent, deps=lambda turn: ...) in its place."
@@ -57,22 +71,76 @@ class PydanticAIAdapter(Adapter):
             raise ValueError("This agent has no model. Pass Agent(model=...).")
         self._agent = agent
         self._deps = per_turn("deps", deps)
+        self._kept_deps = KeptDeps(agent.deps_type, keep_deps)
         self._usage_limits = usage_limits
+
+    @classmethod
+    def serves(cls, candidate: object) -> bool:
+        return isinstance(candidate, AbstractAgent)
 
     async def describe(self) -> Profile:
         return await describe(self._agent)
 
-    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        return as_events(partial(self._run, turn))
+    def load(self, state: bytes | None) -> Messages:
+        return Messages(state)
 
-    async def _run(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
-        return await Run(turn, emit).finish(self._agent, await self._deps(turn), self._usage_limits)
+    async def step(self, history: Messages, turn: Turn, emit: Emit) -> Answer | Paused:
+        deps = self._kept_deps.restore(await self._deps(turn), history.kept_deps)
+        try:
+            result = await self._run_agent(history, turn, emit, deps)
+        except ModelFeatureUnsupportedError:
+            # The model class refused what it was to send, such as a video from a tool.
+            if not history.open_calls():
+                history.replace_unread_results(UNKEPT_RESULT)
+            raise
+        finally:
+            history.kept_deps = self._kept_deps.dump(deps)
+        if isinstance(result, DeferredToolRequests):
+            history.waiting = result
+            return pauses.paused(result)
+        return content.answer_of(turn, result)
+
+    async def _run_agent(
+        self, history: Messages, turn: Turn, emit: Emit, deps: Any
+    ) -> AgentRunResult[Any] | DeferredToolRequests:
+        agent = self._agent
+        hooks, pause = TurnHooks(history, turn, emit, self._kept_deps), NotePause()
+        capabilities: list[AbstractCapability[Any]] = [hooks]
+        if turn.streamed and guards.may_stream(agent):
+            capabilities.append(StreamText(emit))
+        # Output validators forbid a wider output type, so such a run ends its pause in an error.
+        if has_validators := guards.has_validators(agent):
+            capabilities.append(pause)
+        results = pauses.results(history.waiting, turn) if history.waiting else None
+        history.answered = results.calls if results else ()
+        # Usage starts from zero, or every turn would count against one limit.
+        conversation = Conversation(
+            messages=history.without_unsent_input(), conversation_id=turn.conversation_key
+        )
+        threads = AbstractAgent.using_thread_executor(ToolThreads())
+        with threads, capture_run_conversation() as captured:
+            try:
+                result = await agent.run(
+                    history.unsent_input(),
+                    conversation=conversation,
+                    deferred_tool_results=results,
+                    output_type=None
+                    if has_validators
+                    else [agent.output_type, DeferredToolRequests],
+                    deps=deps,
+                    user_id=turn.caller,
+                    usage_limits=self._usage_limits,
+                    capabilities=capabilities,
+                    infer_name=False,
+                )
+            except BaseException as error:
+                if captured.conversation and hooks.began:
+                    hooks.finish(captured.conversation)
+                if pause.requests and isinstance(error, UserError):
+                    return pause.requests
+                raise
+        hooks.finish(result.conversation)
+        return result.output if isinstance(result.output, DeferredToolRequests) else result
 
     async def aclose(self) -> None:
         await close_mcp(self._agent.toolsets)
-
-
-def _needs_deps(agent: AbstractAgent[Any, Any]) -> bool:
-    declared: Any = agent.deps_type
-    choices = get_args(declared) if get_origin(declared) in (Union, UnionType) else [declared]
-    return not any(choice in (object, Any, None, NoneType) for choice in choices)

@@ -1,20 +1,20 @@
 """A turn as a message for the agent, and the answer and files in its result."""
 
-import mimetypes
 from collections.abc import Iterable
-from pathlib import PurePath
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import (
     AgentRunResult,
     BinaryContent,
-    Conversation,
     ImageUrl,
+    ToolCallPart,
+    ToolReturn,
     ToolReturnPart,
     UserContent,
 )
 
-from any2a.adapter import Answer, File, Turn, as_answer
+from any2a.adapter import Answer, File, Turn, as_answer, file_name
 
 
 def user_message(turn: Turn) -> str | list[UserContent]:
@@ -25,10 +25,9 @@ def user_message(turn: Turn) -> str | list[UserContent]:
 
 
 def _content(file: File) -> UserContent:
-    media_type = file.media_type.partition(";")[0].strip().lower()
     if file.url is not None:
-        return ImageUrl(file.url, media_type=media_type, identifier=file.name)
-    return BinaryContent(file.content or b"", media_type=media_type, identifier=file.name)
+        return ImageUrl(file.url, media_type=file.media_type, identifier=file.name)
+    return BinaryContent(file.content or b"", media_type=file.media_type, identifier=file.name)
 
 
 def answer_of(turn: Turn, result: AgentRunResult[Any]) -> Answer:
@@ -36,26 +35,18 @@ def answer_of(turn: Turn, result: AgentRunResult[Any]) -> Answer:
         _attach(turn, [result.output])
         return Answer()
     _attach(turn, result.response.files)
-    return as_answer(result.output)
+    answer = as_answer(result.output)
+    return replace(answer, truncated=True) if result.response.finish_reason == "length" else answer
 
 
-def attach_tool_files(turn: Turn, after: Conversation, before: Conversation) -> None:
-    """Send the files that this turn's tools returned, unless they are for the model alone."""
-    earlier = _results_with_files(before)
-    for result in _results_with_files(after):
-        if result not in earlier and result.ui_visibility in (None, "public"):
-            _attach(turn, result.files)
-
-
-def _results_with_files(conversation: Conversation) -> list[ToolReturnPart]:
-    parts = (part for message in conversation.messages for part in message.parts)
-    return [part for part in parts if isinstance(part, ToolReturnPart) and part.files]
+def attach_returned_files(turn: Turn, call: ToolCallPart, result: ToolReturn[Any]) -> None:
+    """Send the files that a tool returned, unless they are for the model alone."""
+    if call.ui_visibility in (None, "public"):
+        _attach(turn, ToolReturnPart(call.tool_name, result.return_value).files)
 
 
 def _attach(turn: Turn, contents: Iterable[object]) -> None:
     for content in contents:
         if isinstance(content, BinaryContent):
-            name = content.identifier
-            if not PurePath(name).suffix:
-                name += mimetypes.guess_extension(content.media_type) or ""
+            name = file_name(content.identifier, content.media_type)
             turn.attach(File(name, content.data, media_type=content.media_type))

@@ -1,29 +1,33 @@
 """Deferred tool calls as approvals and questions, and the answers as their results."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
+from pydantic import ValidationError
 from pydantic_ai import (
-    Conversation,
     DeferredToolRequests,
     DeferredToolResults,
     ToolCallPart,
+    ToolDefinition,
     ToolDenied,
 )
-from pydantic_ai.agent import AbstractAgent, WrapperAgent
+from pydantic_ai.capabilities import WrapToolValidateHandler
+from pydantic_core import to_jsonable_python
 
-from any2a.adapter import DENIED, Approval, Paused, Question, Relay, Request, Turn
-from any2a_pydantic_ai.remote import DECISION, LINK
-
-
-def output_type(agent: AbstractAgent[Any, Any]) -> list[Any] | None:
-    """The agent's output type widened to allow a pause, or `None` if it cannot be changed."""
-    if isinstance(agent, WrapperAgent):
-        return output_type(agent.wrapped)
-    # Output validators forbid the change, and nothing public tells whether an agent has any.
-    if getattr(agent, "_output_validators", True):
-        return None
-    return [agent.output_type, DeferredToolRequests]
+from any2a.adapter import (
+    DENIED,
+    AgentChanged,
+    Approval,
+    Paused,
+    Question,
+    Relay,
+    Request,
+    ToolCall,
+    Turn,
+    call_as_question,
+)
+from any2a_pydantic_ai.remote import DECISION, LINK, is_remote
 
 
 def paused(waiting: DeferredToolRequests) -> Paused:
@@ -40,12 +44,10 @@ def _request(waiting: DeferredToolRequests, call: ToolCallPart) -> Request:
             return Approval(call.tool_name, arguments, id=id)
         case (_, {"question": str(text)}, _) | ("question", _, [str(text)]):
             return Question(text, id=id)
-    written = json.dumps(arguments, ensure_ascii=False)
-    return Question(f"What is the answer to {call.tool_name}({written})?", id=id)
+    return call_as_question(ToolCall(id, call.tool_name, arguments))
 
 
-def results(conversation: Conversation, turn: Turn) -> DeferredToolResults:
-    waiting = conversation.deferred_tool_requests or DeferredToolRequests()
+def results(waiting: DeferredToolRequests, turn: Turn) -> DeferredToolResults:
     results = DeferredToolResults(metadata=dict(waiting.metadata))
     for id, answer in turn.answers.items():
         metadata = waiting.metadata.get(id, {})
@@ -60,3 +62,30 @@ def results(conversation: Conversation, turn: Turn) -> DeferredToolResults:
         else:
             results.approvals[id] = answer is True or ToolDenied(DENIED)
     return results
+
+
+async def validate_as_approved(
+    waiting: DeferredToolRequests,
+    call: ToolCallPart,
+    tool: ToolDefinition,
+    written: str | dict[str, Any],
+    validate: WrapToolValidateHandler,
+) -> dict[str, Any]:
+    """Validate an approved call to the arguments that the person saw, or raise `AgentChanged`."""
+    if LINK in waiting.metadata.get(call.tool_call_id, {}):
+        if not is_remote(tool):  # It would run on a "no" too.
+            raise AgentChanged
+        return await validate(written)
+    if (shown := waiting.validated_args.get(call.tool_call_id)) is None:
+        return await validate(written)
+    # A default can differ each time, as a new id does. What was shown holds the one to use.
+    for arguments in (written, shown):
+        with suppress(ValidationError):
+            if _spelling(validated := await validate(arguments)) == _spelling(shown):
+                return validated
+    raise AgentChanged
+
+
+def _spelling(arguments: dict[str, Any]) -> str:
+    plain = to_jsonable_python(arguments, serialize_unknown=True, bytes_mode="base64")
+    return json.dumps(plain, sort_keys=True)

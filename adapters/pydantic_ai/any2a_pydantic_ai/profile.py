@@ -46,6 +46,7 @@ async def describe(agent: AbstractAgent[Any, Any]) -> Profile:
             *_delegates_tools(agent, [agent]),
         ],
         media_types=media_types,
+        resumable=True,
         url_types=[type for type in media_types if takes_urls and type.startswith("image/")],
     )
 
@@ -62,6 +63,8 @@ def _media_types(abilities: Any) -> list[str]:
         for supports, supported, default in kinds
         if abilities.get(supports, True)
         for media_type in sorted(abilities.get(supported, [default]))
+        # Text is the core's to decode, or to refuse with the cure.
+        if not media_type.startswith("text/")
     ]
 
 

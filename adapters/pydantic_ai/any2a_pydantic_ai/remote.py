@@ -14,14 +14,19 @@ from pydantic_ai import (
 )
 
 from any2a import Directory, RemoteAgent, RemoteTool
+from any2a.adapter import relay_call
 
 # Keys of metadata, which no model sees.
 LINK = "any2a_link"
 DECISION = "any2a_decision"
+_REMOTE = "any2a_remote"
 
 
 def remote_tool(
-    agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
+    agent: str | RemoteAgent | Directory,
+    *,
+    name: str | None = None,
+    description: str | None = None,
 ) -> Tool[Any]:
     """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
 
@@ -31,14 +36,22 @@ def remote_tool(
     remote = RemoteTool(agent, name=name, description=description)
     key = f"any2a:{remote.name}"
 
-    async def ask(ctx: RunContext[Any], message: str, agent: str | None = None) -> ToolReturn[str]:
+    async def ask(
+        ctx: RunContext[Any],
+        message: str,
+        agent: str | None = None,
+        files: list[str] | None = None,
+        data: Any = None,
+    ) -> ToolReturn[str]:
         given = ctx.tool_call_metadata or {}
         link = given.get(LINK) or _waiting(ctx, key).get(ctx.tool_call_id)
-        if link and ctx.tool_call_approved:
-            step = await remote.decide(link, given.get(DECISION, True))
-        else:
-            links = [link for part in _results(ctx) if (link := _link(part, key))]
-            step = await remote.call(message, agent=agent, links=links)
+        step = await relay_call(
+            remote,
+            {"message": message, "agent": agent, "files": files, "data": data},
+            waiting=link if ctx.tool_call_approved else None,
+            decision=given.get(DECISION, True),
+            links=[link for part in _results(ctx) if (link := _link(part, key))],
+        )
         if not step.approvals:
             return ToolReturn(step.text, metadata={key: step.link})
         _note_waiting(ctx, key, step.link)
@@ -58,9 +71,19 @@ def remote_tool(
                     part.metadata = {key: step.link}
         return definition
 
-    tool = Tool[Any](ask, name=remote.name, description=remote.description, prepare=pass_on_denials)
+    tool = Tool[Any](
+        ask,
+        name=remote.name,
+        description=remote.description,
+        prepare=pass_on_denials,
+        metadata={_REMOTE: True},
+    )
     tool.function_schema.json_schema = remote.parameters
     return tool
+
+
+def is_remote(tool: ToolDefinition) -> bool:
+    return _REMOTE in (tool.metadata or {})
 
 
 def _results(ctx: RunContext[Any]) -> Iterator[ToolReturnPart]:

@@ -63,10 +63,13 @@ class ChatAdapter(Adapter, Generic[H]):
         except AuthRequired:
             raise  # The input stays, for after the sign-in.
         except BaseException as error:
+            # While a call is open, the error is a tool's, even if it has a provider's status.
+            if history.open_calls() or not was_refused(error):
+                history.drop_unanswered_input()
+                raise
             whole = len(history.encode())
             history.drop_unanswered_input()
-            if was_refused(error):
-                history.replace_unread_results(UNKEPT_RESULT)
+            history.replace_unread_results(UNKEPT_RESULT)
             kept = len(history.encode())
             if (clearer := explain_model_error(error, dropped=whole - kept, kept=kept)) is error:
                 raise

@@ -89,4 +89,7 @@ def explain_model_error(error: BaseException, *, dropped: int, kept: int) -> Bas
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
+        if isinstance(error, BaseExceptionGroup):  # As from a model with fallbacks.
+            for member in error.exceptions:
+                yield from _causes(member)
         error = error.__cause__

@@ -1,14 +1,15 @@
-"""Tool calls: the threads that they run in, and the MCP servers that they leave behind."""
+"""The threads that tools run in, and the MCP servers that they leave behind."""
 
 import asyncio
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
-from functools import partial
 from typing import Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from pydantic_ai import AbstractToolset, CombinedToolset
+
+from any2a.adapter import contained
 
 T = TypeVar("T")
 
@@ -17,7 +18,11 @@ class ToolThreads(Executor):
     """AnyIO's threads, where sync tools expect to run, less the limit of 40 that callers share."""
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        work = to_thread.run_sync(partial(fn, *args, **kwargs), limiter=CapacityLimiter(1))
+        def call() -> T:
+            with contained():
+                return fn(*args, **kwargs)
+
+        work = to_thread.run_sync(call, limiter=CapacityLimiter(1))
         return asyncio.run_coroutine_threadsafe(work, asyncio.get_running_loop())
 
 
