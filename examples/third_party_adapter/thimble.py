@@ -1,13 +1,15 @@
-"""Thimble, a toy agent framework. It knows nothing of any2a or A2A."""
+"""Thimble, a toy agent framework. It cannot pause, and knows nothing of any2a or A2A."""
 
 import asyncio
 import inspect
 import json
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from openai import AsyncOpenAI, omit
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletion
 from pydantic import TypeAdapter
 
 Messages = list[Any]
@@ -15,25 +17,48 @@ Messages = list[Any]
 
 
 @dataclass(frozen=True)
-class ToolCall:
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    function: Callable[..., Any]
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> Self:
+        schema = TypeAdapter(function).json_schema()
+        return cls(function.__name__, inspect.getdoc(function) or "", schema, function)
+
+    async def invoke(self, arguments: dict[str, Any]) -> object:
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function(**arguments)
+        return await asyncio.to_thread(self.function, **arguments)
+
+
+@dataclass(frozen=True)
+class Call:
     id: str
     name: str
     arguments: dict[str, Any]
 
 
-def open_calls(messages: Messages) -> list[ToolCall]:
-    """The calls that have no result yet."""
-    answered = {message.get("tool_call_id") for message in messages}
-    return [
-        ToolCall(call["id"], call["function"]["name"], json.loads(call["function"]["arguments"]))
-        for message in messages
-        for call in message.get("tool_calls", ())
-        if call["id"] not in answered
-    ]
+class Hooks:
+    """Subclass this to watch a run or to steer it."""
 
+    def before_request(self) -> None:
+        pass
 
-def result(call: ToolCall, text: str) -> dict[str, str]:
-    return {"role": "tool", "tool_call_id": call.id, "content": text}
+    def on_text(self, text: str) -> None:
+        pass
+
+    def after_response(self, completion: ChatCompletion) -> None:
+        """If this raises, the response is not added to the messages."""
+
+    async def run_tool(self, tool: Tool, call: Call) -> object:
+        return await tool.invoke(call.arguments)
+
+    def stops(self) -> bool:
+        """Asked after a round of calls. True ends the run, and leaves the whole round open."""
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,48 +68,76 @@ class Agent:
     name: str
     description: str = ""
     instructions: str = ""
-    tools: Sequence[Callable[..., Any]] = ()
-    risky_tools: Sequence[Callable[..., Any]] = ()
+    tools: Sequence[Tool] = ()
 
-    @property
-    def toolbox(self) -> Mapping[str, Callable[..., Any]]:
-        return {tool.__name__: tool for tool in (*self.tools, *self.risky_tools)}
-
-    async def run(
-        self, messages: Messages, allowed: Sequence[str] = ()
-    ) -> AsyncGenerator[str | ToolCall, None]:
-        """Add to `messages`, yielding text as it is written and each call before it runs.
-
-        Stops at the answer, or leaves open the calls to risky tools whose ids are not `allowed`.
-        """
+    async def run(self, messages: Messages, hooks: Hooks | None = None) -> str:
+        """Go on from `messages`, adding to them, until the model answers."""
+        hooks = hooks or Hooks()
+        tools = {tool.name: tool for tool in self.tools}
         while True:
-            for call in open_calls(messages):
-                tool = self.toolbox[call.name]
-                if tool not in self.risky_tools or call.id in allowed:
-                    yield call
-                    messages.append(result(call, str(await _invoke(tool, call.arguments))))
-            if open_calls(messages) or messages[-1]["role"] == "assistant":
-                return
-            async with self.client.chat.completions.stream(
-                model=self.model,
-                messages=[{"role": "system", "content": self.instructions}, *messages],
-                tools=[_describe(tool) for tool in self.toolbox.values()] or omit,
-            ) as stream:
-                async for event in stream:
-                    if event.type == "content.delta":
-                        yield event.delta
-                message = (await stream.get_final_completion()).choices[0].message
-            fields = {"role", "content", "tool_calls"}
-            messages.append(message.model_dump(include=fields, exclude_none=True))
+            calls = open_calls(messages)
+            running = (
+                hooks.run_tool(tools[call.name], call) for call in calls if call.name in tools
+            )
+            values = iter(await asyncio.gather(*running))
+            if hooks.stops():
+                return ""
+            for call in calls:
+                value = next(values) if call.name in tools else "There is no such tool."
+                messages.append(result(call.id, str(value)))
+
+            hooks.before_request()
+            hooks.after_response(completion := await self._request(messages, hooks))
+            said = completion.choices[0].message
+            if said.content or said.tool_calls:
+                fields = {"content", "tool_calls"}
+                kept = said.model_dump(include=fields, exclude_none=True)
+                messages.append({"role": "assistant", **kept})
+            if not said.tool_calls:
+                return said.content or ""
+
+    async def _request(self, messages: Messages, hooks: Hooks) -> ChatCompletion:
+        stream = await self.client.chat.completions.create(
+            model=self.model,
+            messages=[{"role": "system", "content": self.instructions}, *messages],
+            tools=[_describe(tool) for tool in self.tools] or omit,
+            stream=True,
+            stream_options={"include_usage": True},
+        )
+        state = ChatCompletionStreamState[None]()
+        async with stream:
+            async for chunk in stream:
+                state.handle_chunk(chunk)
+                if chunk.choices and (text := chunk.choices[0].delta.content):
+                    hooks.on_text(text)
+        return state.current_completion_snapshot
 
 
-def _describe(tool: Callable[..., Any]) -> Any:
-    function = {"name": tool.__name__, "description": inspect.getdoc(tool)}
-    schema = TypeAdapter(tool).json_schema()
-    return {"type": "function", "function": {**function, "parameters": schema}}
+def open_calls(messages: Messages) -> list[Call]:
+    """The calls of the model's last message that have no result yet."""
+    answered = set()
+    for message in reversed(messages):
+        if message["role"] != "tool":
+            return [
+                Call(call["id"], call["function"]["name"], _parse(call["function"]["arguments"]))
+                for call in message.get("tool_calls", ())
+                if call["id"] not in answered
+            ]
+        answered.add(message["tool_call_id"])
+    return []
 
 
-async def _invoke(tool: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    if inspect.iscoroutinefunction(tool):
-        return await tool(**arguments)
-    return await asyncio.to_thread(tool, **arguments)
+def result(call_id: str, text: str) -> dict[str, str]:
+    return {"role": "tool", "tool_call_id": call_id, "content": text}
+
+
+def _parse(arguments: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(arguments))
+    except (ValueError, TypeError):
+        return {}
+
+
+def _describe(tool: Tool) -> Any:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}

@@ -1,16 +1,52 @@
 """Pydantic AI agents, built and run as their own users would."""
 
-from pydantic_ai import Agent, CallDeferred, DeferredToolRequests, Tool
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    CallDeferred,
+    DeferredToolRequests,
+    RunContext,
+    Tool,
+)
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from any2a_pydantic_ai import remote_tool
 
+GAPS = {"sub_agent_approvals": "An agent that a tool runs is a separate run, which cannot pause."}
 
-def chat_model(url):
+
+def openai_provider(url):
     provider = OpenAIProvider(base_url=url, api_key="test")
     provider.client.max_retries = 0
-    return OpenAIChatModel("scripted", provider=provider)
+    return provider
+
+
+def chat_model(url):
+    return OpenAIChatModel("scripted", provider=openai_provider(url))
+
+
+def responses_model(url):
+    return OpenAIResponsesModel("gpt-5.4-mini", provider=openai_provider(url))
+
+
+def anthropic_model(url):
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    provider = AnthropicProvider(base_url=url, api_key="test")
+    provider.client.max_retries = 0
+    return AnthropicModel("claude-sonnet-4-6", provider=provider)
+
+
+def gemini_model(url):
+    from google.genai.types import HttpRetryOptions
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    once = HttpRetryOptions(attempts=1)
+    provider = GoogleProvider(base_url=url, api_key="test", retry_options=once)
+    return GoogleModel("gemini-3-flash-preview", provider=provider)
 
 
 def mcp_toolset(command):
@@ -26,9 +62,27 @@ def ask_user(question: str) -> str:
     raise CallDeferred(kind="question")
 
 
-def build(spec):
-    return Agent(
-        chat_model(spec.model_url),
+def confirming(function):
+    def confirm(ctx: RunContext, **arguments):
+        if not ctx.tool_call_approved:
+            raise ApprovalRequired
+        return function(**arguments)
+
+    plain = Tool(function)
+    schema = plain.function_schema.json_schema
+    return Tool.from_schema(confirm, plain.name, plain.description, schema, takes_ctx=True)
+
+
+def delegating(agent):
+    async def delegate(ctx: RunContext, request: str) -> str:
+        return (await agent.run(request, usage=ctx.usage)).output
+
+    return Tool(delegate, name=agent.name, description=agent.description)
+
+
+def build(spec, model=chat_model):
+    agent = Agent(
+        model(spec.model_url),
         name=spec.name,
         description=spec.description,
         instructions=spec.instructions,
@@ -36,11 +90,16 @@ def build(spec):
         tools=[
             *spec.tools,
             *(Tool(tool, requires_approval=True) for tool in spec.gated_tools),
+            *map(confirming, spec.confirming_tools),
             *([ask_user] if spec.asks else []),
             *(remote_tool(remote) for remote in spec.remotes),
+            *(delegating(build(sub_agent, model)) for sub_agent in spec.sub_agents),
         ],
         toolsets=[mcp_toolset(spec.mcp_command)] if spec.mcp_command else [],
     )
+    if spec.guard:
+        agent.output_validator(spec.guard)
+    return agent
 
 
 async def run_natively(agent, texts, decide=None):
