@@ -58,6 +58,8 @@ class TurnRunner:
         self._turn, self._runner, self._tree = turn, runner, tree
         self._streaming, self._emit = streaming, emit
         self._unfinished = conversation.unfinished = conversation.unfinished or UnfinishedTurn()
+        self._pieces: list[str] = []
+        """Streamed text that no whole message has followed."""
         self._models = ModelWatcher(turn, tree)
         self._tools = ToolWatcher(turn, conversation, emit)
         runner.plugin_manager = PluginManager([self._models, *runner.app.plugins, self._tools])
@@ -90,6 +92,8 @@ class TurnRunner:
                     if event.partial:
                         self._stream(event)
                         continue
+                    if event.content or event.output is not None or event.error_code:
+                        self._pieces.clear()
                     # ADK would run the calls of a broken response, and the steps after a refusal.
                     failure = failure_in(event, self._tree)
                     if failure and not self._tree.is_supervised(event):
@@ -99,11 +103,13 @@ class TurnRunner:
     def _stream(self, event: Event) -> None:
         node = self._tree.lineage(event)[-1]
         # Not an agent that only the owner's code knows of.
-        declared = self._tree.find(event.author) is not None
+        author = self._tree.find(event.author)
         # Branches run side by side, and their text would be shuffled together.
-        streams = declared and node.name in self._streaming and not event.branch
+        streams = author is not None and node.name in self._streaming and not event.branch
         if streams and (text := text_of(event.content)):
             self._emit(Delta(text))
+            if not isinstance(author, LlmAgent):
+                self._pieces.append(text)
 
     async def _outcome(self, session: Session) -> Answer | Paused:
         if self._tools.undelivered:
@@ -113,7 +119,10 @@ class TurnRunner:
             await self._close(session, self._turn.closing_note, only=self._tools.unreplayed)
         exchange = latest_exchange(session.events)
         requests = pauses.requests_in(exchange, self._tools.waiting)
-        return Paused(requests) if requests else answer_in(exchange, self._tree)
+        if requests:
+            return Paused(requests)
+        # The owner's own node may say its last message only in pieces, which ADK does not store.
+        return Answer("".join(self._pieces)) if self._pieces else answer_in(exchange, self._tree)
 
     async def _session(self) -> Session:
         sessions = self._runner.session_service
@@ -174,8 +183,12 @@ class TurnRunner:
                 for id, call in pauses.open_calls(events).items()
                 if (call.name in task_agents) == tasks and (only is None or id in only)
             }
-            if results:
-                await self._append(session, pauses.result_events(events, results))
+            for event in list(pauses.result_events(events, results)) if results else ():
+                for result in event.get_function_responses():
+                    if done := self._tools.finished.get(result.id or ""):
+                        event.actions.state_delta |= done.actions.state_delta
+                        event.actions.artifact_delta |= done.actions.artifact_delta
+                await self._append(session, [event])
 
         await close(latest_exchange(session.events), tasks=False)
         # A task that was cut short would start again, and never see the new message.

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from google.adk.artifacts import InMemoryArtifactService
 from google.adk.events import Event, EventActions
-from google.adk.sessions import BaseSessionService, Session, State
-from google.adk.sessions.base_session_service import ListSessionsResponse
+from google.adk.sessions import BaseSessionService, Session
+from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from any2a.adapter import encode_state
@@ -60,9 +60,7 @@ class Conversation(BaseModel):
         fields = _fields(self, exclude={"session"})
         if not self.session:
             return encode_state(fields)
-        state = self.session.state
-        kept = {key: state[key] for key in state if not key.startswith(State.TEMP_PREFIX)}
-        fields["session"] = _fields(self.session.model_copy(update={"state": kept}), {"events"})
+        fields["session"] = _fields(self.session, exclude={"events"})
         head = encode_state(fields).removesuffix(b"}}")
         return b"".join([head, _EVENTS, self._encode_events(self.session.events), _END])
 
@@ -72,9 +70,7 @@ class Conversation(BaseModel):
             events = live(events)
         if len(events) < len(known) or not all(map(operator.is_, known, events)):
             known, written = (), b""
-        # A workflow puts a node's input in the session while the node runs, to be taken out again.
-        new = (e for e in events[len(known) :] if e.invocation_id or not e.node_info.path)
-        written = b",".join(filter(None, [written, *map(encode_event, new)]))
+        written = b",".join(filter(None, [written, *map(encode_event, events[len(known) :])]))
         self._written = list(events), written
         return written
 
@@ -89,7 +85,10 @@ def _fields(model: BaseModel, exclude: set[str] | None = None) -> dict[str, Any]
 
 
 class OneSession(BaseSessionService):
-    """Serves a conversation's session in place: ADK's in-memory service copies it at each use."""
+    """Serves a conversation's session. Unlike ADK's in-memory service, it copies no event.
+
+    As with any service, only what an appended event carries is kept.
+    """
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
@@ -106,16 +105,37 @@ class OneSession(BaseSessionService):
             raise ValueError("An agent that makes sessions needs AdkAdapter(session_service=...).")
         session = Session(app_name=app_name, user_id=user_id, id=session_id, state=state or {})
         self._conversation.session = session
-        return session
+        return _view(session, session.events)
 
-    async def get_session(self, *, session_id: str, **_: Any) -> Session | None:
+    async def get_session(
+        self, *, session_id: str, config: GetSessionConfig | None = None, **_: Any
+    ) -> Session | None:
         session = self._conversation.session
-        return session if session and session.id == session_id else None
+        if not session or session.id != session_id:
+            return None
+        events = session.events
+        if config and config.after_timestamp is not None:
+            events = [event for event in events if event.timestamp >= config.after_timestamp]
+        if config and config.num_recent_events is not None:
+            events = events[max(0, len(events) - config.num_recent_events) :]
+        return _view(session, events)
+
+    async def append_event(self, session: Session, event: Event) -> Event:
+        event = await super().append_event(session, event)
+        stored = self._conversation.session
+        if stored and stored.id == session.id and not event.partial:
+            stored.events.append(event)
+            stored.state.update(event.actions.state_delta)
+        return event
 
     async def list_sessions(self, **_: Any) -> ListSessionsResponse:
         session = self._conversation.session
-        return ListSessionsResponse(sessions=[session] if session else [])
+        return ListSessionsResponse(sessions=[_view(session, [])] if session else [])
 
     async def delete_session(self, *, session_id: str, **_: Any) -> None:
         if await self.get_session(session_id=session_id):
             self._conversation.session = None
+
+
+def _view(session: Session, events: Sequence[Event]) -> Session:
+    return session.model_copy(update={"events": list(events), "state": dict(session.state)})
