@@ -118,6 +118,19 @@ async def test_a_tool_can_ask_for_approval_itself(shop):
     assert await shop.answer(True).call(ORDER, pay) == "paid"
 
 
+async def test_a_yes_covers_only_the_arguments_that_were_shown(shop):
+    async def pay():
+        now = Approval("pay", {"sum": True}, reason="It has changed.")
+        return "paid" if shop.gate.covers(ORDER, now) else now
+
+    await shop.turn().call(ORDER, pay, approval=Approval("pay", {"sum": 1}))
+
+    assert await shop.answer(True).call(ORDER, pay) is NO_RESULT
+    assert [request.reason for request in shop.gate.outcome().requests] == ["It has changed."]
+    assert await shop.answer(True).call(ORDER, pay, label="Till") == "paid"
+    assert "Till" in shop.progress[-1].text
+
+
 async def test_a_marked_function_runs_in_a_frameworks_thread_only_when_approved(shop):
     order = requires_approval(lambda: "ordered")
 

@@ -25,10 +25,11 @@ from any2a.adapter.events import (
 )
 from any2a.adapter.factory import Factory
 from any2a.adapter.files import File
-from any2a.adapter.kit.approval import requires_approval
+from any2a.adapter.kit.approval import needs_approval, requires_approval
 from any2a.adapter.kit.chat import ChatAdapter, History
 from any2a.adapter.kit.endings import UNKEPT_RESULT, check_ending, explain_model_error, was_refused
 from any2a.adapter.kit.exits import contained_tasks
+from any2a.adapter.kit.functions import call_function
 from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors
 from any2a.adapter.kit.gate_state import GateState
 from any2a.adapter.kit.relay import deny_approvals, relay_call
@@ -87,6 +88,7 @@ __all__ = [
     "as_events",
     "as_result",
     "call_as_question",
+    "call_function",
     "check_ending",
     "check_tool_errors",
     "contained",
@@ -98,6 +100,7 @@ __all__ = [
     "file_name",
     "in_thread",
     "json_answer",
+    "needs_approval",
     "needs_extra",
     "per_turn",
     "relay_call",

@@ -13,7 +13,7 @@ from uuid import uuid4
 from any2a.adapter.errors import AgentChanged, AuthRequired, Failed, Rejected, contained
 from any2a.adapter.events import Approval, Paused, Progress, Question, Relay, Request
 from any2a.adapter.kit.approval import needs_approval, unlocked
-from any2a.adapter.kit.gate_state import CallRecord, GatedState, Status, as_plain
+from any2a.adapter.kit.gate_state import CallRecord, GatedState, Status, as_plain, spelling
 from any2a.adapter.kit.relay import relay_call
 from any2a.adapter.kit.values import ToolCall
 from any2a.adapter.results import Emit
@@ -113,20 +113,33 @@ class ToolGate:
         running = (each for each in self._records if each.status == "running" and each.is_for(call))
         return next((record.shown for record in running), None)
 
+    def covers(self, call: ToolCall, now: Approval) -> bool:
+        """Whether a running call was approved with the arguments that it is about to get."""
+        shown = self.approved(call)
+        return shown is not None and spelling(shown) == spelling(now.arguments)
+
+    def is_for_model(self, error: BaseException) -> bool:
+        """Whether the model may hear of a tool's exception, which otherwise ends the turn."""
+        ends_turn = isinstance(error, Rejected | AuthRequired | Failed)
+        exited = isinstance(error.__cause__, SystemExit)
+        return self._tool_errors == "model" and not (ends_turn or exited)
+
     async def call(
         self,
         call: ToolCall,
         invoke: Callable[[], Awaitable[object]],
         *,
         function: object = None,
-        approval: bool = False,
-        quiet: bool = False,
+        approval: Approval | bool = False,
+        label: str | None = None,
     ) -> object:
         """Run a tool with `invoke`, and give its result, a text in its place, or `NO_RESULT`.
 
         It waits for a yes first if `approval` is set, or its `function` has `requires_approval`.
+        Pass an `Approval` to give a reason, or the arguments as the framework converts them.
         If `invoke` returns a `Question`, the answer is the result. If it returns an `Approval`,
-        it is run again after a yes. `quiet` sends no progress.
+        it is run again after a yes. `label` is the name that callers see, if not the call's; an
+        empty one sends no progress.
 
         An exception that is for the model under `tool_errors` is raised again, for the framework
         to word. Bad arguments are always the model's, so `invoke` returns a text for those. A
@@ -139,14 +152,15 @@ class ToolGate:
                 return await invoke()
 
         gated = approval or needs_approval(function)
-        return await self._pass(call, run, ("running",), approval=gated, quiet=quiet)
+        return await self._pass(call, run, ("running",), gated, label)
 
     async def call_remote(
         self,
         call: ToolCall,
         tool: "RemoteTool",
         *,
-        approval: bool = False,
+        approval: Approval | bool = False,
+        label: str | None = None,
         through: _Through | None = None,
     ) -> object:
         """Like `call`, for a remote agent, whose approvals go up to the caller.
@@ -174,7 +188,7 @@ class ToolGate:
             result = await (through(body) if through else body(**call.arguments))
             return relays[0] if relays else result
 
-        return await self._pass(call, run, ("remote", "relay"), approval=approval)
+        return await self._pass(call, run, ("remote", "relay"), approval, label)
 
     async def call_agent(
         self,
@@ -182,7 +196,8 @@ class ToolGate:
         load: Callable[[bytes | None], S],
         step: Callable[["ToolGate", S, Mapping[str, Any]], Awaitable[object]],
         *,
-        approval: bool = False,
+        approval: Approval | bool = False,
+        label: str | None = None,
         through: _Through | None = None,
     ) -> object:
         """Like `call_remote`, for a sub-agent, whose pauses and errors become this gate's.
@@ -213,7 +228,7 @@ class ToolGate:
             keep()
             return Paused(inner._requests)
 
-        return await self._pass(call, run, ("agent",), approval=approval)
+        return await self._pass(call, run, ("agent",), approval, label)
 
     def from_thread(self, calling: Coroutine[Any, Any, T]) -> T:
         """Wait for one of this gate's calls in a worker thread. It runs on the turn's loop."""
@@ -224,23 +239,25 @@ class ToolGate:
         call: ToolCall,
         run: Callable[[CallRecord], Awaitable[object]],
         continues: tuple[Status, ...],
-        *,
-        approval: bool,
-        quiet: bool = False,
+        approval: Approval | bool,
+        label: str | None,
     ) -> object:
         """Take a call as far as it goes. `continues` are the statuses that `run` can go on from."""
         if self._task and (self._task.done() or self._task.cancelling()):
             raise asyncio.CancelledError  # A framework's thread or task has outlived the turn.
         record = self._claim(call)
+        label = call.name if label is None else label
+        if approval is True:
+            approval = Approval(label, call.arguments)
         try:
-            result = self._without_running(record, continues, approval)
+            result = self._without_running(record, continues, approval or None, label)
             if result is None:
-                if not quiet:
-                    self._emit(Progress.using(call.name))
+                if label:
+                    self._emit(Progress.using(label))
                 with contained():
                     result = await run(record)
         except Exception as error:
-            if self._is_for_model(error):
+            if self.is_for_model(error):
                 await self._end(record, _FAILED)
                 raise
             self._error = self._error or error
@@ -256,7 +273,11 @@ class ToolGate:
         return record
 
     def _without_running(
-        self, record: CallRecord, continues: tuple[Status, ...], approval: bool
+        self,
+        record: CallRecord,
+        continues: tuple[Status, ...],
+        approval: Approval | None,
+        label: str,
     ) -> object:
         """The result or the request that stands in for running the call, if there is one."""
         call = record.call
@@ -268,10 +289,10 @@ class ToolGate:
             case "running", _ if record.id in self._turn.interrupted:
                 return INTERRUPTED
             case "new" | "running", _ if approval and record.shown is None:
-                return Approval(call.name, call.arguments)
+                return approval
             # A request with no answer was stored by a checkpoint, and nobody has seen it yet.
             case "approval", []:
-                return Approval(call.name, record.shown or {})
+                return Approval(label, record.shown or {}, reason=record.text)
             case "question", []:
                 return Question(record.text, schema=record.shown)
             case "relay", []:
@@ -284,11 +305,6 @@ class ToolGate:
                 raise AgentChanged  # Another kind of tool has this name now.
         return None
 
-    def _is_for_model(self, error: Exception) -> bool:
-        ends_turn = isinstance(error, Rejected | AuthRequired | Failed)
-        exited = isinstance(error.__cause__, SystemExit)
-        return self._tool_errors == "model" and not (ends_turn or exited)
-
     async def _start(self, record: CallRecord, status: Status) -> None:
         record.status = status
         await self._checkpoint(starting=record.id)
@@ -299,7 +315,7 @@ class ToolGate:
         wait = partial(self._wait, record)
         match result:
             case Approval():
-                record.shown = as_plain(result.arguments)
+                record.text, record.shown = result.reason, as_plain(result.arguments)
                 result = wait("approval", result)
             case Question():
                 record.text, record.shown = result.text, result.schema and dict(result.schema)

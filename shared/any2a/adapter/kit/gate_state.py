@@ -11,7 +11,7 @@ from any2a.adapter.kit.values import ToolCall
 
 Status: TypeAlias = Literal[
     "new",
-    "approval",  # It waits for a yes to `shown`.
+    "approval",  # It waits for a yes to `shown`, for the reason in `text`.
     "question",  # It waits for the answer to `text`, which becomes its result.
     "running",
     "remote",  # Its message is on the way to a remote agent.
@@ -26,7 +26,7 @@ def as_plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(dict(arguments), default=str)))
 
 
-def _spelling(arguments: Mapping[str, Any]) -> str:
+def spelling(arguments: Mapping[str, Any]) -> str:
     # Unlike the values, this tells 1 from True, and finds NaN equal to itself.
     return json.dumps(as_plain(arguments), sort_keys=True)
 
@@ -47,7 +47,7 @@ class CallRecord(BaseModel):
     def is_for(self, call: ToolCall) -> bool:
         mine = self.call
         same_tool = (mine.id, mine.name) == (call.id, call.name)
-        return same_tool and _spelling(mine.arguments) == _spelling(call.arguments)
+        return same_tool and spelling(mine.arguments) == spelling(call.arguments)
 
 
 class GateState(BaseModel):
