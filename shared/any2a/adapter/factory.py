@@ -8,6 +8,7 @@ from functools import partial
 from any2a.adapter.contract import Adapter, Profile
 from any2a.adapter.events import Event
 from any2a.adapter.lookup import adapter_for
+from any2a.adapter.registry import is_agent
 from any2a.adapter.threads import in_thread
 from any2a.adapter.turn import Turn
 
@@ -27,13 +28,11 @@ class Factory(Adapter):
             )
         signature = inspect.signature(make)
         self._takes_turn = _wants_turn(signature)
-        try:
-            signature.bind(*[None] * self._takes_turn)
-        except TypeError:
+        if not _can_call(signature, self._takes_turn):
             raise TypeError(
                 f"A Factory's function takes nothing or the Turn, but this one takes {signature}. "
                 "Wrap it, as in Factory(lambda turn: make_agent(...))."
-            ) from None
+            )
         self._make = make
 
     async def describe(self) -> Profile:
@@ -63,7 +62,7 @@ class Factory(Adapter):
             if inspect.isawaitable(made):
                 made = await made
             # Some agents are context managers too, and their adapters know what to do with that.
-            if isinstance(made, AbstractAsyncContextManager) and not _is_agent(made):
+            if isinstance(made, AbstractAsyncContextManager) and not is_agent(made):
                 made = await cleanup.enter_async_context(made)
             adapter = adapter_for(made)
             cleanup.push_async_callback(adapter.aclose)
@@ -75,17 +74,18 @@ def _wants_turn(signature: inspect.Signature) -> bool:
     first = next(iter(signature.parameters.values()), None)
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
         return False
-    return first.default is first.empty or first.name == "turn"
+    # A framework's own factories take its `config`, and would fail on a turn in its place.
+    return first.name == "turn" or (first.default is first.empty and first.name != "config")
+
+
+def _can_call(signature: inspect.Signature, with_turn: bool) -> bool:
+    try:
+        signature.bind(*[None] * with_turn)
+    except TypeError:
+        return False
+    return True
 
 
 def _is_async(make: Callable[..., object]) -> bool:
     inner = inspect.unwrap(make)
     return inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner)
-
-
-def _is_agent(made: object) -> bool:
-    try:
-        adapter_for(made)
-    except TypeError:
-        return False
-    return True

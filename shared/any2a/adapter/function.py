@@ -9,6 +9,8 @@ from typing import Any
 from any2a.adapter.contract import Adapter, Profile
 from any2a.adapter.events import Answer, Approval, Delta, Event, Paused, Progress, Question
 from any2a.adapter.files import File
+from any2a.adapter.registry import is_agent
+from any2a.adapter.signatures import factory_cure, makes_an_agent
 from any2a.adapter.threads import in_thread
 from any2a.adapter.turn import Turn
 
@@ -22,14 +24,20 @@ class FunctionAdapter(Adapter):
         self._function = function
         self._source = function.func if isinstance(function, partial) else function
         signature = inspect.signature(function)
+        name = self._source.__name__
+        self._if_factory = factory_cure(name, signature)
         try:
             first = next(iter(signature.bind("").arguments))
         except TypeError:
             raise TypeError(
                 f"A function served as an agent takes one argument, the text or the Turn, but "
-                f"{self._source.__name__} takes {signature}. If it builds the agent, call it and "
-                "pass the result."
+                f"{name} takes {signature}. If it builds the agent, {self._if_factory}."
             ) from None
+        if makes_an_agent(name, function):
+            raise TypeError(
+                f"{name} looks like a function that builds an agent. If so, {self._if_factory}. "
+                "If it answers messages itself, name its parameter `text`."
+            )
         annotation = signature.parameters[first].annotation
         type_name = getattr(annotation, "__name__", str(annotation)).rpartition(".")[2]
         unannotated = annotation is inspect.Parameter.empty
@@ -54,6 +62,9 @@ class FunctionAdapter(Adapter):
             result = self._function(argument)
         if inspect.isawaitable(result):
             result = await result
+        if is_agent(result):
+            # Some agents can be written as JSON, which would give the caller their instructions.
+            raise TypeError(f"The function gave an agent, not an answer: {self._if_factory}.")
         if inspect.isgenerator(result):
             result = _off_the_loop(result)
         if not inspect.isasyncgen(result):

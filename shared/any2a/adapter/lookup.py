@@ -2,10 +2,10 @@
 
 import inspect
 from functools import partial
-from importlib.metadata import entry_points
 
 from any2a.adapter.contract import Adapter
 from any2a.adapter.function import FunctionAdapter
+from any2a.adapter.registry import plugin_for, plugins
 
 
 def adapter_for(agent: object) -> Adapter:
@@ -18,13 +18,11 @@ def adapter_for(agent: object) -> Adapter:
     if inspect.isclass(agent):
         raise TypeError(f"any2a needs an agent, but got the class {agent.__name__}. Create one.")
 
-    plugins = sorted(entry_points(group="any2a.adapters"), key=lambda plugin: -len(plugin.name))
-    for ancestor in type(agent).__mro__:
-        for plugin in plugins:
-            if f"{ancestor.__module__}.".startswith(f"{plugin.name}."):
-                adapter: Adapter = plugin.load()(agent)
-                return adapter
-    known = ", ".join(sorted(plugin.name for plugin in plugins))
+    installed = plugins()
+    if plugin := plugin_for(type(agent), installed):
+        adapter: Adapter = plugin.load()(agent)
+        return adapter
+    known = ", ".join(sorted(plugin.name for plugin in installed))
     raise TypeError(
         f"any2a cannot serve an object of type {type(agent).__qualname__}. Pass an agent of "
         f"{known}, a function that takes the text, or your own any2a.adapter.Adapter."

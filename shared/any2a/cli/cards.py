@@ -4,7 +4,6 @@ import asyncio
 import sys
 from contextlib import redirect_stdout
 
-import click
 from a2a.types import AgentCard
 
 from any2a.cli.arguments import DEFAULT_HOST, DEFAULT_PORT, Connection
@@ -24,26 +23,28 @@ def show_remote_card(url: str, connection: Connection, *, as_json: bool) -> None
 def show_local_card(target: str, *, as_json: bool) -> None:
     from a2a.server.request_handlers.response_helpers import agent_card_to_dict
 
-    from any2a.cli.targets import load_app
-    from any2a.store import StoreError
+    from any2a.cli.targets import explained, load_app, locate
+    from any2a.server.app import AgentApp
+    from any2a.server.hosting import agents_in
+
+    async def build(agent: AgentApp, path: str) -> AgentCard:
+        try:
+            return await agent.card(f"http://{DEFAULT_HOST}:{DEFAULT_PORT}{path}")
+        finally:
+            # Describing the agent may have started MCP servers.
+            await agent.service.stop()
 
     # What the agent's own code prints must not get into the JSON.
-    with redirect_stdout(sys.stderr):
-        app = load_app(target)
-
-        async def build() -> AgentCard:
-            try:
-                return await app.card(f"http://{DEFAULT_HOST}:{DEFAULT_PORT}")
-            except StoreError as error:
-                raise click.ClickException(str(error)) from error
-            finally:
-                # Describing the agent may have started MCP servers.
-                await app.service.stop()
-
-        card = asyncio.run(build())
+    with redirect_stdout(sys.stderr), explained():
+        agents = agents_in(load_app([locate(target)]))
+        cards = [asyncio.run(build(agent, path)) for agent, path in agents.items()]
     if as_json:
-        show_json(agent_card_to_dict(card))
-    else:
+        fields = [agent_card_to_dict(card) for card in cards]
+        show_json(fields if len(fields) > 1 else fields[0])
+        return
+    for number, card in enumerate(cards):
+        if number:
+            show("")
         _summarise(card)
 
 

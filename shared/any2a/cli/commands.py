@@ -52,43 +52,77 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("target")
+@click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @click.option("--host", default=DEFAULT_HOST, help="Where to listen; 0.0.0.0 for everywhere.")
 @click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 picks one.")
-@click.option("--grpc-port", type=click.IntRange(1, 65535), help="Also serve gRPC, on this port.")
-@click.option("--url", type=arguments.url, metavar="URL", help="The public address, for the card.")
-@click.option("--store", metavar="URL", help="sqlite:///FILE or postgresql://...; else memory.")
-@click.option("--no-playground", is_flag=True, help="Serve no page for browsers.")
-@click.option("--debug", is_flag=True, help="Show exception text to callers.")
-@click.option("--reload", is_flag=True, help="Restart when a Python file changes.")
+@click.option("--workers", type=click.IntRange(1), default=1, help="Processes. Needs a store.")
+@click.option("--reload", is_flag=True, help="Restart when the code or the settings change.")
 @click.option(
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
 )
+@click.option("--name", help="Replaces the agent's own. It is also its key in the store.")
+@click.option("--description", help="Replaces the agent's own.")
+@click.option("--url", type=arguments.url, metavar="URL", help="The public address, for the card.")
+@click.option("--store", metavar="URL", help="sqlite:///FILE or postgresql://...; else memory.")
+@click.option("--durable", is_flag=True, help="Go on with turns after a restart. Needs a store.")
+@click.option("--grpc-port", type=click.IntRange(1, 65535), help="Also serve gRPC, on this port.")
+@click.option(
+    "--tool-files",
+    metavar="MEDIA_TYPE",
+    multiple=True,
+    help="Take such files for tools, though the model cannot read them; repeatable.",
+)
+@click.option("--usage", is_flag=True, help="Tell callers the token counts.")
+@click.option("--no-stream", is_flag=True, help="Send no text before the answer is final.")
+@click.option("--no-playground", is_flag=True, help="Serve no page for browsers.")
+@click.option("--debug", is_flag=True, help="Show exception text to callers.")
 def serve(
-    target: str, host: str, port: int, reload: bool, log_level: str, **app_options: Any
+    targets: tuple[str, ...],
+    host: str,
+    port: int,
+    workers: int,
+    reload: bool,
+    log_level: str,
+    **flags: Any,
 ) -> None:
-    """Serve an agent until stopped.
+    """Serve agents until stopped.
 
-    TARGET is module:name or file.py:name, and names an agent, an adapter, a function or an app
-    made by to_a2a(). Leave out :name to serve the obvious one.
+    TARGET is file.py[:name] or module[:name], with an agent, a function or an app in it; a folder
+    with an agent.py; or a framework's project file. With none, the current folder is searched.
+    Several are served side by side, under their names. The project's .env is read.
 
     If A2A_TOKEN is set, callers must send it as their bearer token.
 
     \b
       any2a serve agent.py --reload
+      any2a serve langgraph.json:support
       any2a serve shop.stock:agent --port 9000 --store sqlite:///stock.db
     """
-    from any2a.cli import serving
+    if workers > 1 and (reload or flags["grpc_port"]):
+        other = "--reload" if reload else "--grpc-port"
+        raise click.UsageError(f"{other} works in one process only. Drop it or --workers.")
+    for name in ("name", "description", "url", "grpc_port") if len(targets) > 1 else ():
+        if flags[name]:
+            raise click.UsageError(
+                f"--{name.replace('_', '-')} is for one agent. With several, pass {name}= to each "
+                "one's own to_a2a() call."
+            )
+    # What is left at its default stays `None`, as an app that is already made takes no option.
+    options = {name: value or None for name, value in flags.items()}
+    for name in ("stream", "playground"):
+        options[name] = False if options.pop(f"no_{name}") else None
 
-    app_options["playground"] = False if app_options.pop("no_playground") else None
-    app_options["debug"] = app_options["debug"] or None
-    serving.serve(serving.Job(target, log_level, app_options), host=host, port=port, reload=reload)
+    from any2a.cli import serving
+    from any2a.cli.targets import locate
+
+    job = serving.Job([locate(each) for each in targets or ["."]], log_level, workers, options)
+    serving.serve(job, host=host, port=port, reload=reload)
 
 
 @main.command()
-@click.argument("source", metavar="TARGET|URL")
+@click.argument("source", metavar="[TARGET|URL]", default=".")
 @_json
 @connection_options(timeout=30)
 def card(source: str, as_json: bool, connection: Connection) -> None:

@@ -3,7 +3,7 @@
 import logging
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,20 +11,22 @@ from typing import Any
 
 import click
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.supervisors.statreload import StatReload
 
-from any2a.cli import targets
+from any2a.cli.exits import BadInput
+from any2a.cli.targets import Target, explained, holds_source, is_project_file, load_app
 from any2a.cli.terminal import note, show
 from any2a.server.app import AgentApp
-from any2a.server.hosting import DrainingServer, listen
-from any2a.store import StoreError
+from any2a.server.hosting import DrainingServer, SideBySide, agents_in, listen, run_workers
 from any2a.wire.hosts import is_loopback, own_authority
 
 
 @dataclass(frozen=True)
 class Job:
-    target: str
+    targets: Sequence[Target]
     log_level: str
+    workers: int
     app_options: dict[str, Any]
 
 
@@ -34,13 +36,12 @@ class _Reload(StatReload):
     def iter_py_files(self) -> Iterator[Path]:
         for root in self.config.reload_dirs:
             for folder, inner, files in os.walk(root):
-                inner[:] = [name for name in inner if _holds_source(Path(folder, name))]
-                yield from (Path(folder, name) for name in files if name.endswith(".py"))
+                inner[:] = [name for name in inner if holds_source(Path(folder, name))]
+                yield from (Path(folder, name) for name in files if _is_watched(name))
 
 
-def _holds_source(folder: Path) -> bool:
-    foreign = folder.name.startswith(".") or folder.name == "node_modules"
-    return not foreign and not os.path.exists(folder / "pyvenv.cfg")
+def _is_watched(name: str) -> bool:
+    return name.endswith(".py") or name == ".env" or is_project_file(name)
 
 
 def serve(job: Job, *, host: str, port: int, reload: bool) -> None:
@@ -51,31 +52,38 @@ def serve(job: Job, *, host: str, port: int, reload: bool) -> None:
         raise click.ClickException(str(error)) from error
     with sock:
         if reload:
-            config = uvicorn.Config(job.target, reload=True, reload_dirs=_watched(job.target))
-            _Reload(config, target=partial(_run_until_edited, job), sockets=[sock]).run()
+            folders = [str(Path.cwd()), *(str(target.folder) for target in job.targets)]
+            config = uvicorn.Config(str(job.targets[0]), reload=True, reload_dirs=folders)
+            _Reload(config, target=partial(_run_in_child, job), sockets=[sock]).run()
+        elif job.workers > 1:
+            raise SystemExit(run_workers(partial(_run_in_child, job), [sock], job.workers, show))
         else:
-            _run(job, [sock])
+            _run(job, [sock], show)
 
 
-def _watched(target: str) -> list[str]:
-    source, _ = targets.split(target)
-    return [str(Path.cwd()), str(Path(source).resolve().parent if source.endswith(".py") else ".")]
-
-
-def _run_until_edited(job: Job, sockets: list[socket.socket] | None) -> None:
+def _run_in_child(
+    job: Job, sockets: list[socket.socket] | None, announce: Callable[[str], None] = show
+) -> None:
     try:
-        _run(job, sockets or [])
+        _run(job, sockets or [], announce)
     except click.ClickException as error:
         error.show()
+        raise SystemExit(error.exit_code) from error
 
 
-def _run(job: Job, sockets: list[socket.socket]) -> None:
+def _run(job: Job, sockets: list[socket.socket], announce: Callable[[str], None]) -> None:
     host, port = sockets[0].getsockname()[:2]
     grpc_host = host if job.app_options["grpc_port"] else None
-    app = targets.load_app(job.target, **job.app_options, grpc_host=grpc_host)
-    if not is_loopback(host) and not app.has_auth:
+    app = load_app(job.targets, **job.app_options, grpc_host=grpc_host)
+    agents = app.agents if isinstance(app, SideBySide) else list(agents_in(app))
+    if job.workers > 1 and not all(agent.shares_store for agent in agents):
+        raise BadInput(
+            "--workers needs a store, or each worker would know only its own conversations. "
+            "Pass --store sqlite:///agent.db, or store= to each to_a2a() call."
+        )
+    if not is_loopback(host) and not all(agent.has_auth for agent in agents):
         note(
-            f"Warning: anyone who can reach {host} can use this agent, as it has no auth. "
+            f"Warning: anyone who can reach {host} can use an agent that has no auth. "
             "Set A2A_TOKEN, or pass auth= to to_a2a().",
             fg="yellow",
         )
@@ -84,22 +92,28 @@ def _run(job: Job, sockets: list[socket.socket]) -> None:
 
     server = DrainingServer(app, log_level=job.log_level)
     # Scripts take the banner to mean that the agent is ready.
-    server.ready.add_done_callback(lambda _: show(_banner(job, app, host, port)))
-    try:
+    server.ready.add_done_callback(lambda _: announce(_banner(job, app, host, port)))
+    with explained():
         server.run(sockets=sockets)
-    except (OSError, StoreError) as error:
-        raise click.ClickException(str(error)) from error
+    if not server.started:
+        raise click.ClickException("The app's own start-up failed. Its error is above.")
 
 
-def _banner(job: Job, app: AgentApp, host: str, port: int) -> str:
+def _banner(job: Job, app: ASGIApp, host: str, port: int) -> str:
     url, grpc_port = f"http://{own_authority(host, port)}", job.app_options["grpc_port"]
-    has_playground = any(getattr(route, "name", "") == "playground" for route in app.routes)
-    details = {
-        "Card": f"{url}/.well-known/agent-card.json",
-        "Playground": has_playground and f"{url}/",
-        "gRPC": grpc_port and own_authority(host, grpc_port),
-        "Public URL": job.app_options["url"],
-        "Chat": f"any2a chat {url}",
-    }
-    lines = [f"  {label:12}{value}\n" for label, value in details.items() if value]
-    return "".join([f"Serving {job.target} at {url}\n", *lines])
+    lines = [f"Serving {', '.join(map(str, job.targets))} at {url}\n"]
+    for agent, path in agents_in(app).items():
+        details = {
+            "Agent": path and url + path,
+            "Card": f"{url}{path}/.well-known/agent-card.json",
+            "Playground": _has_playground(agent) and f"{url}{path}/",
+            "gRPC": grpc_port and own_authority(host, grpc_port),
+            "Public URL": job.app_options["url"],
+            "Chat": f"any2a chat {url}{path}",
+        }
+        lines += [f"  {label:12}{value}\n" for label, value in details.items() if value]
+    return "".join(lines)
+
+
+def _has_playground(agent: AgentApp) -> bool:
+    return any(getattr(route, "name", "") == "playground" for route in agent.routes)
