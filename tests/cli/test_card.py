@@ -9,7 +9,7 @@ ECHO = "def echo(text):\n    '''Repeats you.'''\n    return text\n"
 APP = f"from any2a import to_a2a\n{ECHO}served = to_a2a(echo, name='made')\n"
 ADAPTER = f"from any2a.adapter.function import FunctionAdapter\n{ECHO}it = FunctionAdapter(echo)\n"
 WITH_TOOL = f"from pydantic_ai import Agent\n{ECHO}bot = Agent('test', name='bot', tools=[echo])\n"
-UNCOMPILED = f"from langgraph.graph import StateGraph\n{ECHO}builder = StateGraph(dict)\n"
+UNCOMPILED = "from langgraph.graph import StateGraph\ndef step(state): ...\nit = StateGraph(dict)\n"
 
 
 def write(files):

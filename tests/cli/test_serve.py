@@ -94,7 +94,7 @@ def test_a_wider_host_warns_unless_there_is_auth(any2a, monkeypatch, token, warn
     """The socket is bound but never listens, so the test opens nothing to the network."""
 
     class Unrun:
-        ready = Future()
+        ready, started = Future(), True
 
         def run(self, sockets): ...
 

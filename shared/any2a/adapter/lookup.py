@@ -5,7 +5,7 @@ from functools import partial
 
 from any2a.adapter.contract import Adapter
 from any2a.adapter.function import FunctionAdapter
-from any2a.adapter.registry import plugin_for, plugins
+from any2a.adapter.registry import plugin_serving, plugins, plugins_for
 
 
 def adapter_for(agent: object) -> Adapter:
@@ -18,11 +18,11 @@ def adapter_for(agent: object) -> Adapter:
     if inspect.isclass(agent):
         raise TypeError(f"any2a needs an agent, but got the class {agent.__name__}. Create one.")
 
-    installed = plugins()
-    if plugin := plugin_for(type(agent), installed):
-        adapter: Adapter = plugin.load()(agent)
+    if matches := plugins_for(type(agent)):
+        # If none serves it, the nearest says why: it is no agent, or the extra is missing.
+        adapter: Adapter = (plugin_serving(agent) or matches[0]).load()(agent)
         return adapter
-    known = ", ".join(sorted(plugin.name for plugin in installed))
+    known = ", ".join(sorted(plugin.name for plugin in plugins()))
     raise TypeError(
         f"any2a cannot serve an object of type {type(agent).__qualname__}. Pass an agent of "
         f"{known}, a function that takes the text, or your own any2a.adapter.Adapter."

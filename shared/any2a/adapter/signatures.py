@@ -12,11 +12,11 @@ from contextlib import suppress
 from typing import Any, get_origin
 
 from any2a.adapter.contract import Adapter
-from any2a.adapter.registry import plugin_for, plugins
+from any2a.adapter.registry import plugins_for
 
 _MAKER = re.compile(r"((make|create|build|get|load|init|setup)_(\w+_)?)?(agent|graph|workflow|app)")
 _SETTINGS = {"config", "runtime", "settings", "model", "model_name", "llm", "checkpointer"}
-_AGENT_CLASS_ENDINGS = ("Agent", "Graph", "Pregel", "Workflow")
+_AGENT_CLASS_ENDINGS = ("Agent", "Graph", "Pregel", "Workflow", "Crew", "Swarm", "AgentExecutor")
 
 
 def makes_an_agent(name: str, function: Callable[..., Any]) -> bool:
@@ -38,7 +38,7 @@ def _is_agent_class(annotation: object) -> bool:
     if not isinstance(kind, type):
         return False
     named_so = kind.__name__.endswith(_AGENT_CLASS_ENDINGS)
-    return issubclass(kind, Adapter) or (named_so and plugin_for(kind, plugins()) is not None)
+    return issubclass(kind, Adapter) or (named_so and bool(plugins_for(kind)))
 
 
 def factory_cure(name: str, signature: inspect.Signature) -> str:
@@ -47,5 +47,6 @@ def factory_cure(name: str, signature: inspect.Signature) -> str:
         for each in signature.parameters.values()
         if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
     ]
+    name = name if name.isidentifier() else "make_agent"
     make = name if needed in ([], ["turn"]) else f"lambda: {name}({', '.join(needed)})"
-    return f"serve any2a.Factory({make}) to make one for each turn, or call it and serve the result"
+    return f"serve any2a.Factory({make}) to make one for each turn, or call it and pass the result"

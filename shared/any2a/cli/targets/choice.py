@@ -3,21 +3,21 @@
 import importlib
 import importlib.util
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import IntEnum, auto
 from functools import reduce
-from importlib.metadata import EntryPoint
 from types import ModuleType
 
 from any2a.adapter import Adapter
 from any2a.adapter.lookup import adapter_for
-from any2a.adapter.registry import is_agent, plugin_for, plugins
+from any2a.adapter.registry import is_agent, plugins_for
 from any2a.cli.exits import BadInput
 from any2a.server.app import AgentApp
 from any2a.server.hosting import agents_in
 
-_USUAL_NAMES = ("app", "root_agent", "agent", "graph")
+_USUAL_NAMES = ("app", "root_agent", "crew", "agent_executor", "agent", "graph")
+_MESSAGE_NAMES = ("text", "turn", "message", "prompt", "question")
 
 
 class _Rank(IntEnum):
@@ -77,17 +77,20 @@ def _agent_module(package: ModuleType) -> ModuleType | None:
 
 
 def _best(module: ModuleType) -> tuple[_Rank, list[str]]:
-    installed = plugins()
-    ranks = {
-        name: _rank(name, value, module, installed)
-        for name, value in list(vars(module).items())
-        if not name.startswith("_")
-    }
+    values = {name: value for name, value in vars(module).items() if not name.startswith("_")}
+    # Where one framework builds on another, the lower one's objects are the upper one's parts.
+    lower = {each.name for value in values.values() for each in plugins_for(type(value))[1:]}
+    ranks = {name: _rank(name, value, module, lower) for name, value in values.items()}
     best = max(ranks.values(), default=_Rank.NOTHING)
+    functions = [name for name in ranks if ranks[name] is _Rank.FUNCTION]
+    is_alone = best is _Rank.PART and len(functions) == 1
+    if is_alone and _first_parameter(values[functions[0]]) in _MESSAGE_NAMES:
+        # A function that asks a framework's model.
+        best = _Rank.FUNCTION
     return best, [name for name in ranks if ranks[name] is best is not _Rank.NOTHING]
 
 
-def _rank(name: str, value: object, module: ModuleType, installed: list[EntryPoint]) -> _Rank:
+def _rank(name: str, value: object, module: ModuleType, lower: set[str]) -> _Rank:
     # By its type, since isinstance would wake a lazy proxy.
     kind, usual = type(value), name in _USUAL_NAMES
     if issubclass(kind, type | ModuleType):
@@ -96,16 +99,22 @@ def _rank(name: str, value: object, module: ModuleType, installed: list[EntryPoi
         return _Rank.APP
     if issubclass(kind, Adapter):
         return _Rank.ADAPTER
-    if plugin_for(kind, installed):
-        return _Rank.PART if not is_agent(value) else _Rank.USUAL_AGENT if usual else _Rank.AGENT
+    if matches := plugins_for(kind):
+        if matches[0].name in lower or not is_agent(value):
+            return _Rank.PART
+        return _Rank.USUAL_AGENT if usual else _Rank.AGENT
     if mounts_agents(value):
         return _Rank.HOST
     with suppress(Exception):
         if inspect.isfunction(value) and value.__module__ == module.__name__:
             # A graph's node is often called `agent`, and takes the graph's state.
-            is_node = next(iter(inspect.signature(value).parameters), "") == "state"
+            is_node = _first_parameter(value) == "state"
             return _Rank.USUAL_FUNCTION if usual and not is_node else _Rank.FUNCTION
     return _Rank.NOTHING
+
+
+def _first_parameter(function: Callable[..., object]) -> str:
+    return next(iter(inspect.signature(function).parameters), "")
 
 
 def mounts_agents(value: object) -> bool:
@@ -117,7 +126,7 @@ def mounts_agents(value: object) -> bool:
 def _why_not(name: str, part: object) -> str:
     try:
         adapter_for(part)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, ImportError) as error:
         return f" As for {name}: {error}"
     return ""
 
