@@ -7,11 +7,12 @@ from contextlib import ExitStack
 import pytest
 
 from any2a import serve
-from tests.postgres import Postgres, find_postgres
+from tests.postgres import Postgres, find_pgbouncer, find_postgres
 
 PROGRAMS = {
     "chromium": lambda: shutil.which("chromium") or shutil.which("chromium-browser"),
     "node": lambda: shutil.which("node") and shutil.which("npm"),
+    "pgbouncer": find_pgbouncer,
     "postgres": find_postgres,
 }
 

@@ -1,9 +1,10 @@
-"""A real, throw-away PostgreSQL on loopback."""
+"""A real, throw-away PostgreSQL on loopback, and a PgBouncer in front of it."""
 
 import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,6 +18,24 @@ def find_postgres():
         if (initdb.parent / "postgres").exists():
             return initdb.parent
     return None
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+_POOLER = """
+[databases]
+* = host=127.0.0.1 port={upstream} user=agent
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = {sessions}
+server_round_robin = 1
+"""
 
 
 class Postgres:
@@ -49,6 +68,17 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    @contextmanager
+    def pooler(self, sessions):
+        """Starts PgBouncer in transaction mode, and gives the port that it is going to listen on."""
+        port, settings = free_port(), Path(self._folder, "pgbouncer.ini")
+        settings.write_text(_POOLER.format(upstream=self._port, port=port, sessions=sessions))
+        with subprocess.Popen([find_pgbouncer(), "-q", settings], user=self._user) as process:
+            try:
+                yield port
+            finally:
+                process.kill()
 
     def _run(self, program, *arguments, check=True):
         command = [find_postgres() / program, *arguments]

@@ -9,7 +9,7 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -41,11 +41,11 @@ async def eventually(check, seconds=40):
 
 
 class RpcError(Exception):
-    def __init__(self, error, response):
-        super().__init__(error["message"])
-        self.code = error["code"]
-        self.status = response.status_code
-        self.headers = response.headers
+    """`code` is the binding's own, and `status` is HTTP's."""
+
+    def __init__(self, message, code, *, status=None, details=(), headers=None):
+        super().__init__(message)
+        self.code, self.status, self.details, self.headers = code, status, details, headers
 
 
 def message(*parts, after=None, **fields):
@@ -62,16 +62,16 @@ def state(task):
     return task["status"]["state"].removeprefix("TASK_STATE_").lower().replace("_", "-")
 
 
-def _text(holder):
+def text_of(holder):
     return "".join(part.get("text", "") for part in holder["parts"])
 
 
 def answer(task):
-    return "".join(map(_text, task.get("artifacts", [])))
+    return "".join(map(text_of, task.get("artifacts", [])))
 
 
 def said(task):
-    return _text(task["status"]["message"])
+    return text_of(task["status"]["message"])
 
 
 def request_ids(task):
@@ -86,11 +86,12 @@ class Wire:
     def __init__(self, server, token=None, headers=None):
         self.url = getattr(server, "url", server)
         bearer = {"Authorization": f"Bearer {token}"} if token else {}
-        self._headers = {"A2A-Version": "1.0", **bearer, **(headers or {})}
+        self.headers = httpx.Headers({"A2A-Version": "1.0", **bearer})
+        self.headers.update(headers)
 
     def client(self):
         return httpx.AsyncClient(
-            base_url=self.url, headers=self._headers, timeout=60, verify=_NO_TLS
+            base_url=self.url, headers=self.headers, timeout=60, verify=_NO_TLS
         )
 
     async def http(self, method, path="/", **options):
@@ -100,9 +101,31 @@ class Wire:
     async def card(self):
         return (await self.http("GET", "/.well-known/agent-card.json")).json()
 
+    async def replies(self, method, path, **options):
+        """Yields the response with its JSON, or with that of each of its events."""
+        async with self.client() as client, client.stream(method, path, **options) as response:
+            if response.headers["content-type"].startswith("text/event-stream"):
+                async for line in response.aiter_lines():
+                    if line.startswith("data:"):
+                        yield response, json.loads(line.removeprefix("data:"))
+            else:
+                yield response, json.loads(await response.aread())
+
+    async def results(self, method, **params):
+        """Yields an operation's result, or each event of its stream. Other bindings replace it."""
+        request = {"jsonrpc": "2.0", "id": "7", "method": method, "params": params}
+        async with aclosing(self.replies("POST", "/", json=request)) as replies:
+            async for response, reply in replies:
+                assert reply["jsonrpc"] == "2.0"
+                assert response.is_error or reply["id"] == "7"
+                if "error" in reply:
+                    raise error_in(response, reply["error"], "data")
+                yield reply["result"]
+
     async def call(self, method, **params):
-        response = await self.http("POST", json=_envelope(method, params))
-        return _result(response.text, response)
+        """The result or, for a stream, the list of its events."""
+        results = [result async for result in self.results(method, **params)]
+        return results if method in ("SendStreamingMessage", "SubscribeToTask") else results[0]
 
     async def send(self, *parts, configuration=None, **fields):
         params = {"message": message(*parts, **fields), "configuration": configuration or {}}
@@ -111,8 +134,8 @@ class Wire:
     async def start(self, *parts, **fields):
         return await self.send(*parts, configuration={"returnImmediately": True}, **fields)
 
-    async def get(self, task):
-        return await self.call("GetTask", id=task["id"])
+    async def get(self, task, **params):
+        return await self.call("GetTask", id=task["id"], **params)
 
     async def cancel(self, task):
         return await self.call("CancelTask", id=task["id"])
@@ -126,31 +149,28 @@ class Wire:
 
     @asynccontextmanager
     async def events(self, method, **params):
-        async def read(response):
-            if "event-stream" not in response.headers["content-type"]:
-                _result(await response.aread(), response)
-            async for line in response.aiter_lines():
-                if line.startswith("data:"):
-                    yield _result(line[5:], response)
+        """A stream that has begun by the time the block is entered."""
 
-        body = _envelope(method, params)
-        async with self.client() as client, client.stream("POST", "/", json=body) as response:
-            yield read(response)
+        async def read(first, rest):
+            yield first
+            async for event in rest:
+                yield event
+
+        async with aclosing(self.results(method, **params)) as results:
+            yield read(await anext(results), results)
 
     async def stream(self, *parts, **fields):
-        async with self.events("SendStreamingMessage", message=message(*parts, **fields)) as events:
-            return [event async for event in events]
+        return await self.call("SendStreamingMessage", message=message(*parts, **fields))
 
 
-def _envelope(method, params):
-    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-
-
-def _result(text, response):
-    body = json.loads(text)
-    if "error" in body:
-        raise RpcError(body["error"], response)
-    return body["result"]
+def error_in(response, error, details):
+    return RpcError(
+        error["message"],
+        error["code"],
+        status=response.status_code,
+        details=error.get(details, ()),
+        headers=response.headers,
+    )
 
 
 class Process:

@@ -14,8 +14,8 @@ import pytest
 
 from any2a import AuthRequired, Rejected, serve
 from any2a.adapter import Answer, Approval, File, Progress, Turn
-from tests.protocol.bindings import BINDINGS, Failure
-from tests.support import eventually, free_port, state
+from tests.protocol.bindings import BINDINGS
+from tests.support import RpcError, eventually, free_port, state
 
 # Section 5.4 of the specification: the code on JSON-RPC, REST and gRPC.
 CODES = {
@@ -40,11 +40,13 @@ REFUSALS = {
 @contextmanager
 def fails(client, reason, match=None):
     """Expect this error, in the form that the specification gives it on the client's binding."""
-    with pytest.raises(Failure, match=match) as caught:
+    with pytest.raises(RpcError, match=match) as caught:
         yield caught
-    assert caught.value.code == (CODES | REFUSALS)[reason][BINDINGS.index(type(client))]
+    error = caught.value
+    code = error.code if error.status in (None, 200) else error.status
+    assert code == (CODES | REFUSALS)[reason][BINDINGS.index(type(client))]
     if reason in CODES:
-        info = caught.value.details[0]
+        info = error.details[0]
         assert info["@type"] == "type.googleapis.com/google.rpc.ErrorInfo"
         assert (info["reason"], info["domain"]) == (reason, "a2a-protocol.org")
 

@@ -36,7 +36,7 @@ async def test_an_unknown_task_and_anothers_task_look_the_same(client, site):
         for task_id in ("unknown", theirs["id"]):
             with fails(client, "TASK_NOT_FOUND") as caught:
                 await client.call(operation, **on_task(task_id)[operation])
-            said.add(caught.value.message)
+            said.add(str(caught.value))
         assert len(said) == 1
 
 
@@ -154,7 +154,7 @@ def test_a_malformed_0_3_rest_request_is_the_callers_fault(plain_site, path, par
 
 @pytest.mark.parametrize("binding", [JsonRpc, Rest])
 async def test_fields_from_a_later_version_are_ignored(client):
-    task = await client.send("a", {"patience": 3}, mood="fine")
+    task = await client.send("a", configuration={"patience": 3}, mood="fine")
 
     assert answer(task) == "You said: a"
 
@@ -168,7 +168,9 @@ async def test_webhooks_and_the_extended_card_are_off_by_default(binding, plain_
             with fails(client, "PUSH_NOTIFICATION_NOT_SUPPORTED"):
                 await client.call(operation, **params)
     with fails(client, "PUSH_NOTIFICATION_NOT_SUPPORTED"):
-        await client.send("a", {"taskPushNotificationConfig": {"url": plain_site.url}})
+        await client.send(
+            "a", configuration={"taskPushNotificationConfig": {"url": plain_site.url}}
+        )
     with fails(client, "UNSUPPORTED_OPERATION"):
         await client.call("GetExtendedAgentCard")
 

@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from tests.protocol.bindings import text_of
 from tests.protocol.rigs import fails, site_of
-from tests.support import answer, eventually, message, state
+from tests.support import answer, eventually, message, state, text_of
 
 
 def keys_in(value):
@@ -44,7 +43,7 @@ async def test_the_server_makes_the_ids_and_keeps_a_callers_context(client):
 async def test_data_files_and_metadata_go_both_ways(client):
     raw = base64.b64encode(bytes(range(256))).decode()
     file = {"raw": raw, "filename": "all.bin", "mediaType": "application/octet-stream"}
-    link = {"url": f"{client.site.url}/plan.pdf", "filename": "p", "mediaType": "application/pdf"}
+    link = {"url": f"{client.url}/plan.pdf", "filename": "p", "mediaType": "application/pdf"}
     parts = [{"text": "mirror"}, {"data": {"count": 2}}, file, link]
 
     task = await client.send(parts=parts, metadata={"shop": "north"})
@@ -113,7 +112,7 @@ async def test_return_immediately_does_not_wait_for_the_agent(client, hold):
 
 
 async def test_a_stream_gives_the_task_then_pieces_then_the_answer_and_the_end(client, hold):
-    stream = client.stream("SendStreamingMessage", message=message(hold.text))
+    stream = client.results("SendStreamingMessage", message=message(hold.text))
     task, progress, first = [await anext(stream) for _ in range(3)]
     hold.release()
     second, whole, end = [event async for event in stream]
@@ -137,7 +136,7 @@ async def test_history_length_keeps_the_latest_messages(client, length, roles):
     waiting, streamed = await client.send("order"), await client.send("order")
     limit = {"historyLength": length}
 
-    sent = await client.send("yes", limit, taskId=waiting["id"])
+    sent = await client.send("yes", configuration=limit, taskId=waiting["id"])
     reply = message("yes", taskId=streamed["id"])
     first, *_ = await client.call("SendStreamingMessage", message=reply, configuration=limit)
     listed, _ = (await client.call("ListTasks", **limit))["tasks"]
@@ -160,7 +159,7 @@ async def test_history_length_keeps_the_latest_messages(client, length, roles):
     ],
 )
 async def test_the_answer_keeps_to_the_accepted_output_modes(client, modes, kinds):
-    task = await client.send("report", {"acceptedOutputModes": modes})
+    task = await client.send("report", configuration={"acceptedOutputModes": modes})
 
     assert keys_in(task["artifacts"]) & {"text", "data", "raw"} == kinds
     assert ("shelf.png is left out" in answer(task)) == ("raw" not in kinds)
@@ -168,7 +167,7 @@ async def test_the_answer_keeps_to_the_accepted_output_modes(client, modes, kind
 
 async def test_a_caller_that_accepts_nothing_on_offer_is_refused(client):
     with fails(client, "CONTENT_TYPE_NOT_SUPPORTED", match="text/plain"):
-        await client.send("report", {"acceptedOutputModes": ["audio/ogg"]})
+        await client.send("report", configuration={"acceptedOutputModes": ["audio/ogg"]})
 
 
 async def test_a_file_that_the_agent_cannot_take_is_refused(binding):

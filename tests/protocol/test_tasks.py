@@ -103,7 +103,7 @@ async def test_without_auth_only_a_named_context_is_listed(binding, plain_site):
 
 
 async def test_cancel_stops_the_agent_and_ends_its_stream(client, hold):
-    stream = client.stream("SendStreamingMessage", message=message(hold.text))
+    stream = client.results("SendStreamingMessage", message=message(hold.text))
     task = (await anext(stream))["task"]
     await eventually(hold.reached.is_set)
 
@@ -127,9 +127,9 @@ async def test_a_waiting_task_can_be_canceled_and_a_finished_one_cannot(client):
 async def test_subscribers_get_the_same_events_and_one_may_leave(client, site, token, hold):
     task = await client.start(hold.text)
     await eventually(hold.reached.is_set)
-    streams = [other(site, token).stream("SubscribeToTask", id=task["id"]) for other in BINDINGS]
+    streams = [other(site, token).results("SubscribeToTask", id=task["id"]) for other in BINDINGS]
     seen = [[await anext(stream)] for stream in streams]
-    async with aclosing(client.stream("SubscribeToTask", id=task["id"])) as leaving:
+    async with aclosing(client.results("SubscribeToTask", id=task["id"])) as leaving:
         await anext(leaving)
 
     hold.release()
@@ -144,10 +144,12 @@ async def test_subscribers_get_the_same_events_and_one_may_leave(client, site, t
 
 
 async def test_a_task_outlives_the_stream_that_began_it(client, hold):
-    async with aclosing(client.stream("SendStreamingMessage", message=message(hold.text))) as first:
+    async with aclosing(
+        client.results("SendStreamingMessage", message=message(hold.text))
+    ) as first:
         task = (await anext(first))["task"]
 
-    again = client.stream("SubscribeToTask", id=task["id"])
+    again = client.results("SubscribeToTask", id=task["id"])
     await anext(again)
     hold.release()
 
@@ -157,7 +159,7 @@ async def test_a_task_outlives_the_stream_that_began_it(client, hold):
 
 async def test_a_subscriber_to_a_waiting_task_sees_it_resume(client):
     task = await client.send("order")
-    stream = client.stream("SubscribeToTask", id=task["id"])
+    stream = client.results("SubscribeToTask", id=task["id"])
     assert state((await anext(stream))["task"]) == "input-required"
 
     await client.send("yes", taskId=task["id"])

@@ -72,7 +72,7 @@ async def test_a_host_off_the_list_is_refused_both_ways(client, receiver, resolv
     url = receiver.url.replace("127.0.0.1", "hooks.test")
 
     with fails(client, "INVALID_PARAMS", match="hooks.test"):
-        await client.send("a", pushing_to(url))
+        await client.send("a", configuration=pushing_to(url))
     assert not (await client.call("ListTasks")).get("tasks")
 
     task = await client.send("a")
@@ -153,7 +153,7 @@ async def test_public_refuses_this_machine_however_it_is_written(
     client = JsonRpc(public_site)
 
     with fails(client, "INVALID_PARAMS", match="public addresses"):
-        await client.send("a", pushing_to(receiver.url.replace("127.0.0.1", host)))
+        await client.send("a", configuration=pushing_to(receiver.url.replace("127.0.0.1", host)))
 
 
 async def test_public_needs_every_address_of_a_name_to_be_public(resolver, public):
@@ -168,7 +168,7 @@ async def test_a_name_that_does_not_resolve_is_refused(public_site):
     client = JsonRpc(public_site)
 
     with fails(client, "INVALID_PARAMS", match="does not resolve"):
-        await client.send("a", pushing_to("http://nowhere.test/"))
+        await client.send("a", configuration=pushing_to("http://nowhere.test/"))
 
 
 async def test_delivery_connects_to_the_address_that_was_checked(
@@ -178,7 +178,7 @@ async def test_delivery_connects_to_the_address_that_was_checked(
     resolver["hooks.test"] = ["127.0.0.1"]
 
     await JsonRpc(public_site).send(
-        "a", pushing_to(receiver.url.replace("127.0.0.1", "hooks.test"))
+        "a", configuration=pushing_to(receiver.url.replace("127.0.0.1", "hooks.test"))
     )
 
     await receiver.hears("completed")
@@ -207,7 +207,7 @@ async def test_a_name_that_turns_private_after_registration_gets_nothing(
 async def test_a_host_taken_off_the_list_gets_nothing_more(receiver, tmp_path, caplog):
     store = f"sqlite:///{tmp_path}/desk.db"
     with site_of(webhooks=["127.0.0.1"], store=store) as site:
-        task = await JsonRpc(site).send("order", pushing_to(receiver.url))
+        task = await JsonRpc(site).send("order", configuration=pushing_to(receiver.url))
         await receiver.hears("input-required")
 
     with site_of(webhooks=["hooks.test"], store=store) as site:
@@ -221,7 +221,7 @@ async def test_a_host_taken_off_the_list_gets_nothing_more(receiver, tmp_path, c
 async def test_a_redirect_is_not_followed(rpc, receiver, status):
     receiver.reply, receiver.reply_headers = lambda post: status, {"Location": "/elsewhere"}
 
-    await rpc.send("a", pushing_to(receiver.url))
+    await rpc.send("a", configuration=pushing_to(receiver.url))
 
     await receiver.hears("completed")
     assert [post.path for post in receiver.posts] == ["/hook"] * 3
@@ -255,9 +255,9 @@ async def test_https_checks_the_certificate_against_the_name(
     with Receiver(tls) as receiver, site_of(webhooks="public") as site:
         client, port = JsonRpc(site), receiver.server_port
 
-        await client.send("a", pushing_to(f"https://hooks.test:{port}/right"))
+        await client.send("a", configuration=pushing_to(f"https://hooks.test:{port}/right"))
         await receiver.hears("completed")
-        await client.send("a", pushing_to(f"https://other.test:{port}/wrong"))
+        await client.send("a", configuration=pushing_to(f"https://other.test:{port}/wrong"))
         await eventually(lambda: "ConnectError" in caplog.text)
 
     assert {post.path for post in receiver.posts} == {"/right"}

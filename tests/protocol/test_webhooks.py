@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from any2a.server.webhooks import delivery as webhooks
-from tests.protocol.bindings import BINDINGS, Failure, JsonRpc, text_of
+from tests.protocol.bindings import BINDINGS, JsonRpc
 from tests.protocol.rigs import Receiver, desk, fails, site_of
-from tests.support import Wire, eventually, message, state
+from tests.support import RpcError, Wire, eventually, message, state, text_of
 
 SECRETS = {"token": "hush-token", "authentication": {"scheme": "Basic", "credentials": "hush-pass"}}
 CREATE, GET, LIST, DELETE = (
@@ -56,7 +56,7 @@ async def test_a_webhook_is_created_read_replaced_and_deleted(client, receiver):
 
 
 async def test_states_and_the_answer_arrive_in_order_with_the_credentials(client, receiver):
-    task = await client.send("order", pushing_to(receiver, **SECRETS))
+    task = await client.send("order", configuration=pushing_to(receiver, **SECRETS))
     await client.send("yes", taskId=task["id"])
 
     await receiver.hears("completed")
@@ -72,7 +72,7 @@ async def test_states_and_the_answer_arrive_in_order_with_the_credentials(client
 
 
 async def test_the_callers_own_credentials_are_not_passed_on(rpc, receiver):
-    await rpc.send("a", pushing_to(receiver))
+    await rpc.send("a", configuration=pushing_to(receiver))
     await receiver.hears("completed")
 
     assert not {"authorization", "x-a2a-notification-token"} & set(receiver.posts[0].headers)
@@ -93,7 +93,7 @@ async def test_tokens_are_not_sent_one_by_one(rpc, receiver):
     ("text", "ending"), [("fail", "failed"), ("reject", "rejected"), ("sign in", "auth-required")]
 )
 async def test_every_ending_is_sent(rpc, receiver, text, ending):
-    await rpc.send(text, pushing_to(receiver))
+    await rpc.send(text, configuration=pushing_to(receiver))
 
     await receiver.hears(ending)
 
@@ -104,7 +104,7 @@ async def test_every_ending_is_sent(rpc, receiver, text, ending):
 async def test_a_cancel_is_sent_once(receiver, hold, running):
     with site_of(webhooks=["127.0.0.1"]) as site:
         client, options = JsonRpc(site), {**pushing_to(receiver), "returnImmediately": running}
-        task = await client.send(hold.text if running else "order", options)
+        task = await client.send(hold.text if running else "order", configuration=options)
         await client.call("CancelTask", id=task["id"])
         await receiver.hears("canceled")
 
@@ -112,7 +112,7 @@ async def test_a_cancel_is_sent_once(receiver, hold, running):
 
 
 async def test_a_task_that_a_newer_message_replaces_says_so(rpc, receiver):
-    task = await rpc.send("order", pushing_to(receiver))
+    task = await rpc.send("order", configuration=pushing_to(receiver))
 
     await rpc.send("Something else, please", contextId=task["contextId"])
 
@@ -121,7 +121,9 @@ async def test_a_task_that_a_newer_message_replaces_says_so(rpc, receiver):
 
 async def test_a_shutdown_sends_the_failure_that_it_causes(receiver, hold):
     with site_of(webhooks=["127.0.0.1"]) as site:
-        await JsonRpc(site).send(hold.text, {**pushing_to(receiver), "returnImmediately": True})
+        await JsonRpc(site).send(
+            hold.text, configuration={**pushing_to(receiver), "returnImmediately": True}
+        )
 
     assert receiver.news == ["working", "failed"]
 
@@ -192,7 +194,7 @@ async def test_a_stuck_address_leaves_sockets_for_others_on_its_host(receiver, g
                 await client.call(CREATE, taskId=task["id"], url=f"{receiver.url}/stuck?{number}")
         await eventually(lambda: len(receiver.posts) >= 20)
 
-        await client.send("a", pushing_to(receiver))
+        await client.send("a", configuration=pushing_to(receiver))
 
         await receiver.hears("completed")
         assert receiver.news.count("rejected") == 20
@@ -201,7 +203,7 @@ async def test_a_stuck_address_leaves_sockets_for_others_on_its_host(receiver, g
 
 async def test_a_stuck_receiver_holds_up_neither_the_caller_nor_others(rpc, receiver, gate):
     receiver.reply = lambda post: gate.wait() and 204
-    task = await rpc.send("order", pushing_to(receiver))
+    task = await rpc.send("order", configuration=pushing_to(receiver))
     with Receiver() as other:
         await rpc.call(CREATE, taskId=task["id"], url=other.url)
 
@@ -233,7 +235,7 @@ async def test_a_passing_fault_is_retried_and_nothing_is_repeated(
 ):
     receiver.reply = lambda post: status if receiver.news.count("completed") in (1, 2) else 204
 
-    await rpc.send("a", pushing_to(receiver))
+    await rpc.send("a", configuration=pushing_to(receiver))
 
     await eventually(lambda: receiver.news.count("completed") == 3)
     assert receiver.news == ["working", "answer", *["completed"] * 3]
@@ -257,7 +259,7 @@ async def test_an_old_state_is_not_retried_once_there_is_a_newer_one(
     rpc, receiver, gate, quick_retries
 ):
     receiver.reply = lambda post: gate.wait() and (503 if post.news == "working" else 204)
-    await rpc.send("a", pushing_to(receiver))
+    await rpc.send("a", configuration=pushing_to(receiver))
 
     gate.set()
 
@@ -271,7 +273,7 @@ async def test_the_final_state_is_sent_though_the_answer_was_refused(
 ):
     receiver.reply = lambda post: status if post.news == "answer" else 204
 
-    await rpc.send("a", pushing_to(receiver))
+    await rpc.send("a", configuration=pushing_to(receiver))
 
     await receiver.hears("completed")
     assert receiver.news == ["working", *["answer"] * tries, "completed"]
@@ -282,7 +284,7 @@ async def test_nothing_is_sent_after_deletion(receiver, gate, during):
     receiver.reply = lambda post: (post.news != during or gate.wait()) and 204
     with site_of(webhooks=["127.0.0.1"]) as site:
         client = JsonRpc(site)
-        task = await client.send("a", pushing_to(receiver, id="mine"))
+        task = await client.send("a", configuration=pushing_to(receiver, id="mine"))
         await receiver.hears(during)
 
         await client.call(DELETE, taskId=task["id"], id="mine")
@@ -337,7 +339,7 @@ async def test_a_0_3_webhook_needs_no_id(rpc, receiver):
 )
 async def test_credentials_that_fit_no_header_are_refused(rpc, receiver, fields):
     with fails(rpc, "INVALID_PARAMS"):
-        await rpc.send("a", pushing_to(receiver, **fields))
+        await rpc.send("a", configuration=pushing_to(receiver, **fields))
 
 
 async def test_a_task_has_at_most_ten_webhooks(rpc, receiver):
@@ -367,8 +369,8 @@ async def test_credentials_stay_out_of_the_log(receiver, quick_retries, whole_lo
                 "SendStreamingMessage", message=message("a"), configuration=options
             )
             await client.call(LIST, taskId=first["task"]["id"])
-            with pytest.raises(Failure):
-                await client.send("a", pushing_to(receiver, token="hush-token\n"))
+            with pytest.raises(RpcError):
+                await client.send("a", configuration=pushing_to(receiver, token="hush-token\n"))
 
     assert "could not reach webhook" in whole_log()
     assert "hush-" not in whole_log()

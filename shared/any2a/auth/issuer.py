@@ -9,13 +9,16 @@ from typing import Any
 import httpx
 import jwt
 
-from any2a.auth.scheme import CannotVerify
+from any2a.auth.scheme import CannotVerify, InvalidToken, quoted
 
 KEYS_LAST_SECONDS = 300
 REFETCH_PAUSE_SECONDS = 5
 _CLOCK_SKEW_SECONDS = 30
 # No HMAC: with it, whoever can read the issuer's keys could sign.
 _ALGORITHMS = ["EdDSA", *(f"{kind}{n}" for kind in ("RS", "PS", "ES") for n in (256, 384, 512))]
+
+_DIRECT = {"http://": None}
+"""Plain HTTP goes only to loopback, and a proxy in between could swap the keys."""
 
 log = logging.getLogger("any2a")
 
@@ -37,28 +40,28 @@ class Issuer:
         self._fetched = self._tried = -math.inf
         self._fetching = asyncio.Lock()
 
-    async def verify(self, token: str, audience: str) -> dict[str, Any] | None:
-        """The token's claims, or `None` if it is not valid."""
+    async def verify(self, token: str) -> dict[str, Any]:
+        """The claims of an unexpired token that this issuer signed, for whatever audience."""
         try:
             unverified = jwt.decode_complete(token, options={"verify_signature": False})
         except (jwt.PyJWTError, ValueError, RecursionError):
-            return None
-        if unverified["payload"].get("iss") != self.url:
-            return None
-        for key in await self._keys_named(unverified["header"].get("kid")):
+            raise InvalidToken("It is not a JWT.") from None
+        if (named := unverified["payload"].get("iss")) != self.url:
+            raise InvalidToken(f"Its issuer is {quoted(named)}, and not exactly {self.url!r}.")
+        key_id = unverified["header"].get("kid")
+        why = f"The issuer has no key {quoted(key_id)}."
+        for key in await self._keys_named(key_id):
             try:
                 return jwt.decode(
                     token,
                     key.key,
                     algorithms=_ALGORITHMS,
-                    audience=audience,
-                    issuer=self.url,
                     leeway=_CLOCK_SKEW_SECONDS,
-                    options={"require": ["exp"]},
+                    options={"require": ["exp"], "verify_aud": False},
                 )
-            except (jwt.PyJWTError, TypeError, ValueError, OverflowError):
-                continue
-        return None
+            except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
+                why = f"It is not valid: {quoted(str(error))}."
+        raise InvalidToken(why)
 
     async def _keys_named(self, key_id: str | None) -> list[jwt.PyJWK]:
         def known() -> list[jwt.PyJWK]:
@@ -76,7 +79,7 @@ class Issuer:
 
     async def _refresh(self) -> None:
         try:
-            async with httpx.AsyncClient(timeout=5) as http:
+            async with httpx.AsyncClient(timeout=5, mounts=_DIRECT) as http:
                 url = self._jwks_url or await self._discover(http)
                 found = jwt.PyJWKSet.from_dict((await http.get(url)).raise_for_status().json())
         except Exception as error:  # Documents of the wrong shape fail in every way.

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import sqlalchemy as sql
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
@@ -179,4 +180,17 @@ def _sqlite(url: sql.URL) -> sql.Engine:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
 
+    _sqlite_engines.add(engine)
     return engine
+
+
+def _close_before_fork() -> None:
+    """A child would inherit SQLite's belief that it holds the file's locks, but not the locks.
+    Another process could then delete the log that it writes to."""
+    for engine in list(_sqlite_engines):
+        engine.dispose()
+
+
+_sqlite_engines: WeakSet[sql.Engine] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_before_fork)

@@ -1,7 +1,6 @@
 """Bounds on the memory that replies hold while their readers are slow, or have stopped."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Self
 
@@ -43,7 +42,9 @@ class Outlet:
         self.hung_up = False
         self._outbox = outbox
         self._sending = self._backlog = 0
-        self._due: float | None = None
+        self._stalled: float | None = None
+        """For how long a write has waited. It goes by ticks, so a busy loop is not held against
+        the reader."""
         self._scope = asyncio.timeout(None)
         self._open = False
 
@@ -71,7 +72,9 @@ class Outlet:
 
     def _tick(self) -> None:
         patience = CROWDED_STALL_SECONDS if self._outbox.crowded else STALL_SECONDS
-        if self._due is not None and time.monotonic() - self._due > patience:
+        if self._stalled is not None:
+            self._stalled += TICK_SECONDS
+        if self._stalled is not None and self._stalled > patience and not self.hung_up:
             log.warning("Dropped a caller that has read nothing of its reply for %g s", patience)
             self.hang_up()
         elif self.on_tick:
@@ -102,10 +105,10 @@ class Outlet:
 
     def writing(self, seconds: float = 0) -> None:
         """A write begins. The reader is stalled once it takes longer than `seconds`."""
-        self._due = time.monotonic() + seconds
+        self._stalled = -seconds
 
     def sent(self) -> None:
-        self._due = None
+        self._stalled = None
         if self._sending:
             outbox = self._outbox
             outbox.sending, self._sending = outbox.sending - self._sending, 0

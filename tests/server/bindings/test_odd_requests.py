@@ -112,7 +112,17 @@ def agent(turn):
 
 
 @pytest.fixture
-def client(store):
+def client():
+    """For the forms that differ only in how they are parsed."""
+    yield from _client(None)
+
+
+@pytest.fixture
+def stored_client(store):
+    yield from _client(store)
+
+
+def _client(store):
     with serve(agent, store=store) as server, httpx.Client(base_url=server.url, timeout=30) as http:
         http.headers.update({"A2A-Version": "1.0", "Content-Type": "application/json"})
         yield http
@@ -136,11 +146,11 @@ def survives(client, method, path, body, **options):
 @given(call=calls, id=mostly(st.integers()))
 @example(call=("GetTask", {"id": "x"}), id="\ud800")
 @example(call=("SendMessage", {"message": {"role": "\ud800"}}), id=1)
-def test_json_rpc(client, call, id):
+def test_json_rpc(stored_client, call, id):
     method, params = call
     body = json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
     version = {"A2A-Version": "0.3" if "/" in method else "1.0"}
-    survives(client, "POST", "/", body.encode(), headers=version)
+    survives(stored_client, "POST", "/", body.encode(), headers=version)
 
 
 @seeded
@@ -164,9 +174,9 @@ def test_0_3_rest_bodies(client, path, body):
 
 @seeded
 @given(id=st.text(max_size=5), query=lookups)
-def test_rest_queries(client, id, query):
+def test_rest_queries(stored_client, id, query):
     pairs = "&".join(f"{k}={quote(str(v), errors='surrogatepass')}" for k, v in query.items())
-    survives(client, "GET", f"/tasks/{quote(id, safe='')}".rstrip("/") + f"?{pairs}", b"")
+    survives(stored_client, "GET", f"/tasks/{quote(id, safe='')}".rstrip("/") + f"?{pairs}", b"")
 
 
 @seeded

@@ -1,0 +1,71 @@
+"""An issuer of tokens, on loopback."""
+
+from contextlib import contextmanager
+import json
+import logging
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import grpc
+import jwt
+import pytest
+from a2a import types
+from a2a.types.a2a_pb2_grpc import A2AServiceStub
+from cryptography.hazmat.primitives.asymmetric import ec
+from google.protobuf.json_format import ParseDict
+
+from any2a import to_a2a
+from any2a.auth import ApiKeys, Jwt, Tokens
+from any2a.auth import issuer as issuer_module
+from tests.support import RpcError, Wire, answer, free_port, message, state
+
+class Issuer:
+    """An OpenID or OAuth issuer on loopback."""
+
+    def __init__(self, url):
+        self.url, self.up, self.fetches = url, True, 0
+        self.discovery = "/tenant/.well-known/openid-configuration"
+        self.instead = {}
+        """Documents to serve in place of the right ones, by path."""
+        self.rotate("first")
+
+    def rotate(self, key_id):
+        self.key_id, self.key = key_id, ec.generate_private_key(ec.SECP256R1())
+
+    def document(self, path):
+        if path == self.discovery:
+            return {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}
+        if path != "/tenant/keys":
+            return None
+        self.fetches += 1
+        key = jwt.algorithms.ECAlgorithm.to_jwk(self.key.public_key(), as_dict=True)
+        return {"keys": [{**key, "kid": self.key_id}]}
+
+    def token(self, key=None, algorithm="ES256", **changes):
+        claims = {"iss": self.url, "aud": "stock", "sub": "alice", "exp": time.time() + 300}
+        claims = {k: v for k, v in (claims | {"scope": "read write"} | changes).items() if v}
+        key = None if algorithm == "none" else key or self.key
+        return jwt.encode(claims, key, algorithm, {"kid": self.key_id})
+
+
+@contextmanager
+def running_issuer():
+    class Pages(BaseHTTPRequestHandler):
+        def do_GET(self):
+            document = issuer.up and issuer.document(self.path)
+            self.send_response(200 if document else 404 if issuer.up else 500)
+            self.end_headers()
+            document = issuer.instead.get(self.path, document)
+            self.wfile.write(json.dumps(document).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Pages) as server:
+        issuer = Issuer(f"http://127.0.0.1:{server.server_port}/tenant")
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield issuer
+        server.shutdown()
+
+
