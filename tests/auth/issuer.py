@@ -1,24 +1,14 @@
 """An issuer of tokens, on loopback."""
 
-from contextlib import contextmanager
 import json
-import logging
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import grpc
 import jwt
-import pytest
-from a2a import types
-from a2a.types.a2a_pb2_grpc import A2AServiceStub
 from cryptography.hazmat.primitives.asymmetric import ec
-from google.protobuf.json_format import ParseDict
 
-from any2a import to_a2a
-from any2a.auth import ApiKeys, Jwt, Tokens
-from any2a.auth import issuer as issuer_module
-from tests.support import RpcError, Wire, answer, free_port, message, state
 
 class Issuer:
     """An OpenID or OAuth issuer on loopback."""
@@ -67,5 +57,3 @@ def running_issuer():
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield issuer
         server.shutdown()
-
-

@@ -1,24 +1,17 @@
 """Access tokens, in the shapes that real issuers give them."""
 
-from tests.auth.issuer import running_issuer
-import json
-import logging
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import grpc
 import jwt
 import pytest
-from a2a import types
-from a2a.types.a2a_pb2_grpc import A2AServiceStub
 from cryptography.hazmat.primitives.asymmetric import ec
-from google.protobuf.json_format import ParseDict
 
 from any2a import to_a2a
-from any2a.auth import ApiKeys, Jwt, Tokens
+from any2a.auth import Jwt, Tokens
 from any2a.auth import issuer as issuer_module
-from tests.support import RpcError, Wire, answer, free_port, message, state
+from tests.auth.issuer import running_issuer
+from tests.support import RpcError, Wire, answer, free_port
+
 
 def who(turn):
     return turn.caller or "nobody"

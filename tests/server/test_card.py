@@ -1,27 +1,9 @@
 """The skills and the address on a card."""
 
-from tests.server.hosting.rigs import Stock, addresses, hosted, run_by
-import asyncio
-from contextlib import asynccontextmanager
+from a2a.types import AgentSkill
 
-import httpx
-import pytest
-import uvicorn
-from a2a.server.request_handlers import DefaultRequestHandlerV2
-from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore
-from a2a.types import AgentCapabilities, AgentCard, AgentSkill
-from fastapi import FastAPI
-from starlette.applications import Starlette
-from starlette.authentication import AuthCredentials, AuthenticationBackend, SimpleUser
-from starlette.middleware.authentication import AuthenticationMiddleware
-from starlette.testclient import TestClient
-
-from any2a import Answer, RemoteAgent, serve, to_a2a, to_executor
-from any2a.adapter import Adapter, Profile, Tool
-from any2a.auth import Tokens
-from any2a.server.hosting import listen
-from tests.support import RpcError, Wire, answer, eventually, message, request_ids, said, state
+from tests.server.hosting.rigs import Stock, addresses
+from tests.support import Wire
 
 
 async def test_the_card_has_a_skill_for_the_agent_and_each_visible_tool(served):
@@ -63,5 +45,3 @@ async def test_behind_a_proxy_the_card_has_the_public_scheme_host_and_path(repli
 async def test_url_fixes_the_address(served):
     card = await Wire(served(Stock(), url="https://agents.example.com/stock/")).card()
     assert addresses(card) == {"https://agents.example.com/stock"}
-
-

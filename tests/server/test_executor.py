@@ -1,27 +1,15 @@
 """`to_executor`, behind a2a-sdk's own handler."""
 
-from tests.server.hosting.rigs import Stock, addresses, hosted, run_by
-import asyncio
-from contextlib import asynccontextmanager
-
-import httpx
 import pytest
-import uvicorn
 from a2a.server.request_handlers import DefaultRequestHandlerV2
 from a2a.server.routes import create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore
-from a2a.types import AgentCapabilities, AgentCard, AgentSkill
-from fastapi import FastAPI
+from a2a.types import AgentCapabilities, AgentCard
 from starlette.applications import Starlette
-from starlette.authentication import AuthCredentials, AuthenticationBackend, SimpleUser
-from starlette.middleware.authentication import AuthenticationMiddleware
-from starlette.testclient import TestClient
 
-from any2a import Answer, RemoteAgent, serve, to_a2a, to_executor
-from any2a.adapter import Adapter, Profile, Tool
-from any2a.auth import Tokens
-from any2a.server.hosting import listen
-from tests.support import RpcError, Wire, answer, eventually, message, request_ids, said, state
+from any2a import to_executor
+from tests.server.hosting.rigs import hosted
+from tests.support import Wire, answer, eventually, request_ids, said, state
 
 
 @pytest.fixture

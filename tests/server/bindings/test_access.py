@@ -2,21 +2,15 @@
 
 import json
 import logging
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
-import jwt
 import pytest
 from a2a import types
 from a2a.types.a2a_pb2_grpc import A2AServiceStub
-from cryptography.hazmat.primitives.asymmetric import ec
 from google.protobuf.json_format import ParseDict
 
 from any2a import to_a2a
-from any2a.auth import ApiKeys, Jwt, Tokens
-from any2a.auth import issuer as issuer_module
+from any2a.auth import ApiKeys, Tokens
 from tests.support import RpcError, Wire, answer, free_port, message, state
 
 CALLERS = Tokens({"alice-s3cret": "alice", "bob-s3cret": "bob"})
@@ -177,5 +171,3 @@ async def test_a_foreign_host_is_refused_without_auth(served, host):
     for options in ({"url": f"https://{host}"}, {"auth": CALLERS}):
         wire = Wire(served(who, **options), "bob-s3cret", {"Host": host})
         assert state(await wire.send("hi")) == "completed"
-
-

@@ -3,24 +3,12 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-import httpx
-import pytest
 import uvicorn
-from a2a.server.request_handlers import DefaultRequestHandlerV2
-from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore
-from a2a.types import AgentCapabilities, AgentCard, AgentSkill
-from fastapi import FastAPI
-from starlette.applications import Starlette
-from starlette.authentication import AuthCredentials, AuthenticationBackend, SimpleUser
-from starlette.middleware.authentication import AuthenticationMiddleware
-from starlette.testclient import TestClient
 
-from any2a import Answer, RemoteAgent, serve, to_a2a, to_executor
+from any2a import Answer
 from any2a.adapter import Adapter, Profile, Tool
-from any2a.auth import Tokens
 from any2a.server.hosting import listen
-from tests.support import RpcError, Wire, answer, eventually, message, request_ids, said, state
+from tests.support import eventually
 
 
 @asynccontextmanager
@@ -61,5 +49,3 @@ class Stock(Adapter):
 
     async def aclose(self):
         self.closed += 1
-
-

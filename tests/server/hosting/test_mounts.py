@@ -1,31 +1,23 @@
 """Agents inside another app, and side by side."""
 
-from starlette.responses import JSONResponse
-from starlette.middleware.gzip import GZipMiddleware
-from any2a import Limits
-from any2a.server.hosting import DrainingServer, SideBySide, agents_in
-from tests.server.hosting.rigs import Stock, addresses, hosted, run_by
 import asyncio
 from contextlib import asynccontextmanager
 
 import httpx
 import pytest
-import uvicorn
-from a2a.server.request_handlers import DefaultRequestHandlerV2
-from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore
-from a2a.types import AgentCapabilities, AgentCard, AgentSkill
 from fastapi import FastAPI
 from starlette.applications import Starlette
 from starlette.authentication import AuthCredentials, AuthenticationBackend, SimpleUser
 from starlette.middleware.authentication import AuthenticationMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import JSONResponse
 from starlette.testclient import TestClient
 
-from any2a import Answer, RemoteAgent, serve, to_a2a, to_executor
-from any2a.adapter import Adapter, Profile, Tool
+from any2a import Limits, RemoteAgent, to_a2a
 from any2a.auth import Tokens
-from any2a.server.hosting import listen
-from tests.support import RpcError, Wire, answer, eventually, message, request_ids, said, state
+from any2a.server.hosting import DrainingServer, SideBySide, agents_in
+from tests.server.hosting.rigs import Stock, addresses, hosted, run_by
+from tests.support import RpcError, Wire, answer, eventually, message, said
 
 
 async def test_agents_share_a_fastapi_app_with_no_start_up_code(tmp_path):

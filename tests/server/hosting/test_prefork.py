@@ -5,8 +5,6 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 
-import httpx
-
 from any2a.server.hosting import listen
 from tests.support import ROOT, Wire, answer, eventually
 
@@ -39,7 +37,9 @@ async def gunicorn(folder, stores):
         command = [sys.executable, "-m", "gunicorn", "site_app:app", "--preload", "--workers", "2"]
         command += ["-k", "uvicorn.workers.UvicornWorker", "--bind", f"fd://{listener.fileno()}"]
         command += ["--pythonpath", folder, "--no-control-socket", "--timeout", "120"]
-        with subprocess.Popen(command, cwd=ROOT, pass_fds=[listener.fileno()], stderr=log) as master:
+        with subprocess.Popen(
+            command, cwd=ROOT, pass_fds=[listener.fileno()], stderr=log
+        ) as master:
             try:
                 yield f"http://127.0.0.1:{listener.getsockname()[1]}"
             finally:
