@@ -64,8 +64,8 @@ async def test_gunicorns_workers_share_a_database_and_warn_of_memory(tmp_path, s
             return len(workers) == 2
 
         await eventually(both_have_served)
-        assert "keeps its tasks to itself" not in (tmp_path / "log").read_text()
+        before = (tmp_path / "log").read_text().count("keeps its tasks to itself")
         assert answer(await Wire(f"{url}/own").send("count")).startswith("1 ")
     log = (tmp_path / "log").read_text()
-    assert log.count("keeps its tasks to itself") == 1
+    assert log.count("keeps its tasks to itself") == before + 1 == 2  # The parent's own is first.
     assert "Traceback" not in log
