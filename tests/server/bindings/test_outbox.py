@@ -1,0 +1,53 @@
+"""Callers that do not read their replies."""
+
+import json
+from contextlib import AsyncExitStack
+
+import pytest
+
+from any2a import Limits
+from any2a.server.bindings import outbox
+from tests.server.bindings.sockets import posting, rest_of, status_of
+from tests.support import Wire, answer, eventually, message
+
+LARGE = 8_000_000  # More than the kernel's buffers take.
+
+
+def writer(text):
+    return "x" * int(text)
+
+
+def asking(size):
+    return json.dumps({"message": message(str(size))}).encode()
+
+
+@pytest.fixture(autouse=True)
+def quick_ticks(monkeypatch):
+    monkeypatch.setattr(outbox, "TICK_SECONDS", 0.05)
+    monkeypatch.setattr(outbox, "CROWDED_STALL_SECONDS", 0.5)
+
+
+@pytest.mark.parametrize("path", ["/message:stream", "/message:send"])
+async def test_unread_replies_make_way_for_a_caller_that_reads(served, caplog, path):
+    server = served(writer, limits=Limits(pending_bytes=LARGE))
+    async with AsyncExitStack() as idle:
+        readers = [
+            await idle.enter_async_context(posting(server.url, path, asking(LARGE)))
+            for _ in range(2)
+        ]
+        assert answer(await Wire(server).send("3")) == "xxx"
+        await eventually(lambda: caplog.text.count("Dropped a caller") == 2)
+        assert [len(await rest_of(reader)) < LARGE for reader in readers] == [True, True]
+    assert len(answer(await Wire(server).send(str(LARGE)))) == LARGE
+
+
+async def test_a_slow_reader_is_left_alone_while_there_is_room(served, monkeypatch, caplog):
+    ticks, tick = [], outbox.Outlet._tick
+    monkeypatch.setattr(outbox.Outlet, "_tick", lambda self: (ticks.append(1), tick(self)))
+    server = served(writer)
+    async with posting(server.url, "/message:send", asking(LARGE)) as reader:
+        assert await status_of(reader) == 200
+        ticks.clear()
+        await eventually(lambda: len(ticks) > 15)
+        await reader.readexactly(LARGE)
+    assert "Dropped a caller" not in caplog.text
