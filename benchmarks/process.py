@@ -47,7 +47,8 @@ class Server:
             command, cwd=ROOT, env=ENVIRONMENT, stdout=self._log, stderr=self._log
         )
         self.pid = self._process.pid
-        self.client = Client(f"http://127.0.0.1:{self._port}")
+        self.url = f"http://127.0.0.1:{self._port}"
+        self.client = Client(self.url)
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:

@@ -8,17 +8,22 @@ import httpx
 
 
 @asynccontextmanager
-async def posting(url, path, body, *, leave_out=0):
-    """Sends `body` but for its last `leave_out` bytes. Little of the reply is taken unasked."""
+async def posting(url, path, *pieces, leave_out=0, headers=None):
+    """Sends a body that is `leave_out` bytes short. Little of the reply is taken unasked."""
     sock = socket.socket()
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16384)
     sock.connect(("127.0.0.1", httpx.URL(url).port))
     reader, writer = await asyncio.open_connection(sock=sock)
     head = [f"POST {path} HTTP/1.1", "Host: localhost", "A2A-Version: 1.0"]
-    head += ["Content-Type: application/json", f"Content-Length: {len(body)}", "", ""]
-    writer.write("\r\n".join(head).encode() + body[: len(body) - leave_out])
+    head += [f"{name}: {value}" for name, value in (headers or {}).items()]
+    length = sum(map(len, pieces)) + leave_out
+    head += ["Content-Type: application/json", f"Content-Length: {length}", "", ""]
+    writer.write("\r\n".join(head).encode())
     try:
-        await writer.drain()
+        for piece in pieces:
+            for start in range(0, len(piece), 2**20):
+                writer.write(piece[start : start + 2**20])
+                await writer.drain()
         yield reader
     finally:
         writer.transport.abort()
