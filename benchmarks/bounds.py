@@ -10,9 +10,10 @@ import resource
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
+from types import ModuleType
 from typing import NamedTuple
 
 import click
@@ -46,6 +47,10 @@ async def grpc_message(target: Target, *, version: str, token: bool) -> str:
         request = new.SendMessageRequest()
         request.message.parts.add().data.list_value.extend([None] * 1_000_000)
         service, raw = new, request.SerializeToString()
+    return await _send_grpc(target, service, raw, token=token)
+
+
+async def _send_grpc(target: Target, service: ModuleType, raw: bytes, *, token: bool) -> str:
     method = f"/{service.DESCRIPTOR.services_by_name['A2AService'].full_name}/SendMessage"
     async with channel_to(target.grpc) as channel:
         call = channel.unary_unary(method)(raw, metadata=[*_SIGNED_IN.items()] if token else [])
@@ -54,7 +59,10 @@ async def grpc_message(target: Target, *, version: str, token: bool) -> str:
 
 async def uploads(target: Target) -> str:
     file = {"raw": base64.b64encode(bytes(15_000_000)).decode(), "mediaType": "image/png"}
-    sent = {"message": message("keep", file, messageId="<id>"), "configuration": {"historyLength": 0}}
+    sent = {
+        "message": message("keep", file, messageId="<id>"),
+        "configuration": {"historyLength": 0},
+    }
     start, rest = json.dumps(sent).encode().split(b"<id>")
 
     async def upload(number: int) -> int:
@@ -62,8 +70,24 @@ async def uploads(target: Target) -> str:
         async with posting(target.wire.url, "/message:send", *body, headers=_SIGNED_IN) as reader:
             return int(await status_of(reader))
 
-    statuses = Counter(await asyncio.gather(*map(upload, range(40))))
-    return ", ".join(f"{count} get {status}" for status, count in sorted(statuses.items()))
+    return _tally(await asyncio.gather(*map(upload, range(40))))
+
+
+async def grpc_uploads(target: Target) -> str:
+    parts = [new.Part(text="keep"), new.Part(raw=bytes(20_000_000), media_type="image/png")]
+    request = new.SendMessageRequest(
+        message={"role": new.ROLE_USER, "parts": parts}, configuration={"history_length": 0}
+    )
+
+    async def upload(number: int) -> str:
+        request.message.message_id = str(number)
+        return await _send_grpc(target, new, request.SerializeToString(), token=True)
+
+    return _tally(await asyncio.gather(*map(upload, range(40))))
+
+
+def _tally(statuses: Iterable[object]) -> str:
+    return ", ".join(f"{count} get {status}" for status, count in Counter(statuses).most_common())
 
 
 async def unread_streams(target: Target) -> str:
@@ -89,6 +113,7 @@ LOADS: dict[str, Callable[[Target], Awaitable[str]]] = {
     "gRPC 0.3, 4 MB of parts": partial(grpc_message, version="0.3", token=True),
     "gRPC 1.0, 4 MB of values": partial(grpc_message, version="1.0", token=True),
     "40 uploads of 20 MB at once": uploads,
+    "The same over gRPC": grpc_uploads,
     "30 unread streams of 12 MB": unread_streams,
     "ListTasks over 50 tasks of 8 MB": listing,
 }
