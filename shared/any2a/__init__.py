@@ -22,7 +22,15 @@ if TYPE_CHECKING:
         Usage,
         current_turn,
     )
-    from any2a.client import Directory, RemoteAgent, RemoteAgentError, RemoteTool, Reply, State
+    from any2a.client import (
+        Directory,
+        RemoteAgent,
+        RemoteAgentError,
+        RemoteDelegate,
+        RemoteTool,
+        Reply,
+        State,
+    )
 
 __all__ = [
     "Answer",
@@ -40,6 +48,7 @@ __all__ = [
     "Rejected",
     "RemoteAgent",
     "RemoteAgentError",
+    "RemoteDelegate",
     "RemoteTool",
     "Reply",
     "Server",
@@ -56,7 +65,16 @@ _HOMES = {
     "Limits": "_limits",
     **dict.fromkeys(["Server", "serve", "to_a2a", "to_executor"], "_serving"),
     **dict.fromkeys(
-        ["Directory", "RemoteAgent", "RemoteAgentError", "RemoteTool", "Reply", "State"], "client"
+        [
+            "Directory",
+            "RemoteAgent",
+            "RemoteAgentError",
+            "RemoteDelegate",
+            "RemoteTool",
+            "Reply",
+            "State",
+        ],
+        "client",
     ),
 }
 

@@ -303,7 +303,6 @@ async def test_a_reply_cannot_be_continued_with_another_agent(saying):
         ({"url": "localhost:8000"}, "Give one like"),
         ({"url": "http://localhost:99999"}, "Give one like"),
         ({"url": "http://ada:s3cret@localhost"}, "token="),
-        ({"url": "http://localhost?key=s3cret"}, "token="),
         ({"url": None}, "must be a string"),
         ({"token": ""}, "not empty"),
         ({"token": "s3cret\r\nHost: x"}, "one line"),

@@ -22,7 +22,7 @@ from any2a.adapter.relay import Link
 from any2a.adapter.turn import running_turn
 from any2a.auth import Tokens
 from any2a.client import release_links
-from any2a.client.tool.links import MAX_DENIALS
+from any2a.client.tool.release import MAX_DENIALS
 from any2a.client.tool.wording import MAX_RESULT_CHARS
 from tests.client.rigs import Shop, responds, stalling, until
 
@@ -75,7 +75,7 @@ def test_the_card_names_the_tool(shop):
     tool = RemoteTool(shop.url)
 
     assert tool.name == "shop" and "Runs the shop." in tool.description
-    assert list(tool.parameters["properties"]) == ["message"]
+    assert list(tool.parameters["properties"]) == ["message", "files", "data"]
     first = copy.deepcopy(tool).call_sync("order lamp")
     assert tool.decide_sync(first.link, True).text == "Ordered ['lamp']"
 
@@ -384,7 +384,7 @@ async def test_release_finds_the_credentials_of_a_tool_made_anew(served):
 async def test_release_gives_up_on_a_stalled_agent_and_the_next_call_catches_up(
     inside, shop, monkeypatch
 ):
-    monkeypatch.setattr("any2a.client.tool.links.RELEASE_SECONDS", 0.2)
+    monkeypatch.setattr("any2a.client.tool.release.RELEASE_SECONDS", 0.2)
     await inside.call("order lamp")
     inside.links["unreadable"] = "{"
     healthy, shop.site.app = shop.site.app, stalling

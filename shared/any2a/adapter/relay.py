@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from any2a.adapter.events import Approval
+from any2a.adapter.events import Approval, Question
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,17 @@ class Link:
     task_id: str = ""
     """Set while a remote task waits for something."""
     approvals: Sequence[Approval] = ()
+    questions: Sequence[Question] = ()
+    """Those that go to a person. A tool's go to its model, and are not listed."""
+    pause: str = ""
+    """The task as it waits, if its agent cannot be asked for that again."""
+    outgrown: bool = False
+    """Whether the conversation no longer fits the agent's model, and so is over."""
+
+    @property
+    def requests(self) -> Sequence[Approval | Question]:
+        """What the remote task waits for from a person."""
+        return (*self.approvals, *self.questions)
 
     def encode(self) -> str:
         return json.dumps(asdict(self))
@@ -39,5 +50,6 @@ class Link:
     def decode(cls, encoded: str) -> Self:
         fields = json.loads(encoded)
         approvals = tuple(Approval(**approval) for approval in fields.pop("approvals"))
+        questions = tuple(Question(**question) for question in fields.pop("questions", ()))
         known = {name: value for name, value in fields.items() if name in cls.__annotations__}
-        return cls(**known, approvals=approvals)
+        return cls(**known, approvals=approvals, questions=questions)

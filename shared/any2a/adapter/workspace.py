@@ -51,6 +51,8 @@ class Workspace:
     shelf: Shelf = field(default_factory=Shelf)
     links: dict[str, str] = field(default_factory=dict)
     """Where this conversation's remote conversations stand: encoded `Link`s, under any keys."""
+    busy_links: set[str] = field(default_factory=set)
+    """The remote conversations that have a call under way."""
     usage: list[Usage] = field(default_factory=list)
     remote_usage: list[Usage] = field(default_factory=list)
     """What the agents below have spent for this turn."""
@@ -75,6 +77,8 @@ class Workspace:
     remote_calls: dict[str, str] = field(default_factory=dict)
     """By call id, what the client needs to pick up a call. It lasts as long as the turn, across
     processes. A call that is listed here does not hold up a handover."""
+    calls_made: set[str] = field(default_factory=set)
+    """The ids in `remote_calls` that this process has made or picked up."""
     handed_over: bool = False
     """Set before the turn is cancelled to go on elsewhere: its remote tasks must keep running."""
 

@@ -1,9 +1,8 @@
 """Any A2A agent, called from Python."""
 
-import asyncio
 import json
-from collections.abc import AsyncGenerator, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from contextlib import aclosing
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -11,33 +10,40 @@ from a2a.types import AgentCard
 
 from any2a.adapter import Delta, Progress
 from any2a.client.messages.compose import Attachment, compose
-from any2a.client.reply import WAITING, Reply
+from any2a.client.reply import WAITING, Reply, State
 from any2a.client.transport import background
-from any2a.client.transport.calls import Call
-from any2a.client.transport.connections import (
-    Connections,
-    credential_headers,
-    origin,
-    parse_address,
-)
+from any2a.client.transport.addresses import Address
+from any2a.client.transport.calls import Call, checked
+from any2a.client.transport.connections import Connections
 from any2a.client.transport.endpoint import Endpoint
+from any2a.client.transport.exchange import Observer
+from any2a.client.transport.identity import Identity, PerTurn
 from any2a.client.transport.signatures import VerifyKey, signature_check
 
 T = TypeVar("T")
 
 
+class _Default(float):
+    """Tells a value that was left out from the same value given."""
+
+
+DEFAULT_TIMEOUT = _Default(300)
+
+
 class RemoteAgent:
-    """An A2A agent at `url`: its base address, or that of its card if that ends in `.json`.
+    """An A2A agent at `url`: its base address, or that of its card.
 
     Nothing is fetched until first use. One instance serves any number of conversations, from any
-    thread or event loop.
+    thread or event loop. `token`, `headers` and `metadata` may each be a function, sync or async,
+    that gets the running `Turn`, or `None` outside a server, and gives the value for one call.
 
     Args:
         token: Sent as a bearer token.
         headers: Sent with every request.
+        metadata: Sent with every message, under the metadata that a call gives.
         auth: Any httpx authentication, such as OAuth client credentials.
         timeout: Seconds for a whole call, retries included. Then the remote task is cancelled.
-        retries: How often to try again when it is certain that no work began.
+        retries: How often to try again when no work can run twice for it.
         fallbacks: Tried in order when a new conversation cannot reach this agent. One on another
             origin gets no credentials; pass a `RemoteAgent` to give it its own.
         allow_origins: Other origins that the card may send messages, and so credentials, to.
@@ -49,17 +55,18 @@ class RemoteAgent:
         self,
         url: str,
         *,
-        token: str | None = None,
-        headers: Mapping[str, str] | None = None,
+        token: PerTurn[str] = None,
+        headers: PerTurn[Mapping[str, str]] = None,
         auth: httpx.Auth | None = None,
-        timeout: float | None = 300.0,
+        timeout: float | None = DEFAULT_TIMEOUT,
         retries: int = 3,
         fallbacks: Iterable["str | RemoteAgent"] = (),
         allow_origins: Iterable[str] = (),
         verify_key: "VerifyKey | None" = None,
         max_reply_bytes: int = 64 * 2**20,
+        metadata: PerTurn[Mapping[str, Any]] = None,
     ) -> None:
-        home = origin(parse_address(url))
+        home = Address.parse(url).origin
         check_timeout(timeout)
         if not isinstance(retries, int) or retries < 0:
             raise ValueError("retries= must be a whole number, 0 or more.")
@@ -69,24 +76,21 @@ class RemoteAgent:
             raise TypeError("auth= takes an httpx.Auth. For a bearer token, use token=.")
         if auth and token:
             raise ValueError("Give token= or auth=, not both.")
-        credentials = credential_headers(token, headers)
-        allowed = {origin(parse_address(each)) for each in listed(allow_origins, "allow_origins=")}
+        identity = Identity(token, headers, metadata)
+        allowed = {Address.parse(each).origin for each in listed(allow_origins, "allow_origins=")}
         is_signed = None if verify_key is None else signature_check(verify_key)
 
         def endpoint(url: str) -> Endpoint:
-            address = parse_address(url)
-            connections = (
-                Connections(credentials, auth, max_reply_bytes)
-                if origin(address) == home
-                else Connections(httpx.Headers(), None, max_reply_bytes)
-            )
-            return Endpoint(
-                str(address).rstrip("/"),
-                connections,
-                retries=retries,
+            address = Address.parse(url)
+            is_home = address.origin == home
+            connections = Connections(
+                address,
+                identity if is_home else identity.without_credentials(),
+                auth=auth if is_home else None,
                 allowed_origins=allowed,
-                is_signed=is_signed,
+                max_bytes=max_reply_bytes,
             )
+            return Endpoint(connections, retries=retries, is_signed=is_signed)
 
         self._timeout = timeout
         self._own = [endpoint(url)]
@@ -111,16 +115,27 @@ class RemoteAgent:
         data: Any = None,
         metadata: Mapping[str, Any] | None = None,
         answers: Mapping[str, Any] | None = None,
+        message_metadata: Mapping[str, Any] | None = None,
+        extensions: Iterable[str] = (),
     ) -> Reply:
         """Send a message and wait until the agent answers or needs something.
 
         `after` continues that reply's conversation, and its task if that is waiting. `answers`
-        maps the id of each of its requests to an answer. `files` are paths or `File`s.
+        maps the id of each of its requests to an answer. `files` are paths or `File`s. `data` is
+        a value, a `Data` or a list of `Data`. `metadata` goes on the request; `message_metadata`
+        and the URIs in `extensions` go on the message.
 
         Raises `RemoteAgentError` if no answer comes. Cancelling cancels the remote task.
         """
         request = compose(
-            text, after=after, files=files, data=data, metadata=metadata, answers=answers
+            text,
+            after=after,
+            files=files,
+            data=data,
+            metadata=metadata,
+            answers=answers,
+            message_metadata=message_metadata,
+            extensions=extensions,
         )
         return await background.run(self._call().send(request, after))
 
@@ -133,10 +148,19 @@ class RemoteAgent:
         data: Any = None,
         metadata: Mapping[str, Any] | None = None,
         answers: Mapping[str, Any] | None = None,
+        message_metadata: Mapping[str, Any] | None = None,
+        extensions: Iterable[str] = (),
     ) -> Reply:
         """`ask`, blocking. It also works where an event loop is running, as in a notebook."""
         request = compose(
-            text, after=after, files=files, data=data, metadata=metadata, answers=answers
+            text,
+            after=after,
+            files=files,
+            data=data,
+            metadata=metadata,
+            answers=answers,
+            message_metadata=message_metadata,
+            extensions=extensions,
         )
         return background.run_sync(self._call().send(request, after))
 
@@ -149,34 +173,112 @@ class RemoteAgent:
         data: Any = None,
         metadata: Mapping[str, Any] | None = None,
         answers: Mapping[str, Any] | None = None,
+        message_metadata: Mapping[str, Any] | None = None,
+        extensions: Iterable[str] = (),
+        on_task: Callable[[Reply], object] | None = None,
     ) -> AsyncGenerator[Delta | Progress | Reply, None]:
         """`ask`, yielding each `Delta` and `Progress` as it comes, and last the `Reply`.
 
         Deltas are provisional: only the reply is the result. Leaving early cancels the remote task.
+        `on_task` gets the job, as `submit` gives it, once the task's id is known.
         """
         request = compose(
-            text, after=after, files=files, data=data, metadata=metadata, answers=answers
+            text,
+            after=after,
+            files=files,
+            data=data,
+            metadata=metadata,
+            answers=answers,
+            message_metadata=message_metadata,
+            extensions=extensions,
         )
-        loop = asyncio.get_running_loop()
-        events: asyncio.Queue[Delta | Progress | None] = asyncio.Queue()
+        events = background.stream(
+            lambda emit: self._call(_Emitter(emit, jobs=bool(on_task))).send(request, after)
+        )
+        async with aclosing(events):
+            async for event in events:
+                if on_task and isinstance(event, Reply) and event.state is State.WORKING:
+                    on_task(event)
+                else:
+                    yield event
 
-        def show(event: Delta | Progress | None) -> None:
-            with suppress(RuntimeError):  # The caller's loop has closed.
-                loop.call_soon_threadsafe(events.put_nowait, event)
+    async def submit(
+        self,
+        text: str = "",
+        *,
+        after: Reply | None = None,
+        files: Iterable[Attachment] = (),
+        data: Any = None,
+        metadata: Mapping[str, Any] | None = None,
+        answers: Mapping[str, Any] | None = None,
+        message_metadata: Mapping[str, Any] | None = None,
+        extensions: Iterable[str] = (),
+    ) -> Reply:
+        """`ask` without the wait. The reply is a job, `WORKING` unless the agent was that quick."""
+        request = compose(
+            text,
+            after=after,
+            files=files,
+            data=data,
+            metadata=metadata,
+            answers=answers,
+            message_metadata=message_metadata,
+            extensions=extensions,
+        )
+        return await background.run(self._call().send(request, after, wait=False))
 
-        job = background.Job(self._call().send(request, after, show))
-        job.outcome.add_done_callback(lambda _: show(None))
-        try:
-            while event := await events.get():
-                yield event
-        finally:
-            await job.stop()
-        yield job.outcome.result()
+    def submit_sync(
+        self,
+        text: str = "",
+        *,
+        after: Reply | None = None,
+        files: Iterable[Attachment] = (),
+        data: Any = None,
+        metadata: Mapping[str, Any] | None = None,
+        answers: Mapping[str, Any] | None = None,
+        message_metadata: Mapping[str, Any] | None = None,
+        extensions: Iterable[str] = (),
+    ) -> Reply:
+        request = compose(
+            text,
+            after=after,
+            files=files,
+            data=data,
+            metadata=metadata,
+            answers=answers,
+            message_metadata=message_metadata,
+            extensions=extensions,
+        )
+        return background.run_sync(self._call().send(request, after, wait=False))
 
-    async def cancel(self, reply: Reply) -> None:
-        """Cancel the task that waits in `reply`. One that has ended is left as it is."""
-        if reply.state in WAITING:
-            await background.run(self._call().cancel(reply))
+    async def get(self, job: Reply | str) -> Reply:
+        """A job's task, or the one with this id, as it stands. One that failed is no error here."""
+        return await background.run(self._get(_as_job(job)))
+
+    def get_sync(self, job: Reply | str) -> Reply:
+        return background.run_sync(self._get(_as_job(job)))
+
+    async def wait(self, job: Reply | str) -> Reply:
+        """Wait for a task to end or pause, and give what `ask` would.
+
+        Neither the timeout nor cancelling the wait stops the task.
+        """
+        return await background.run(self._wait(_as_job(job)))
+
+    def wait_sync(self, job: Reply | str) -> Reply:
+        return background.run_sync(self._wait(_as_job(job)))
+
+    def follow(self, job: Reply | str) -> AsyncGenerator[Delta | Progress | Reply, None]:
+        """`wait`, yielding as `stream` does. The first `Delta` holds the text so far."""
+        known = _as_job(job)
+        return background.stream(lambda emit: self._wait(known, _Emitter(emit, jobs=False)))
+
+    async def cancel(self, reply: Reply | str) -> None:
+        """Cancel a task that works or waits. One that has ended is left as it is."""
+        await background.run(self._cancel(_as_job(reply)))
+
+    def cancel_sync(self, reply: Reply | str) -> None:
+        background.run_sync(self._cancel(_as_job(reply)))
 
     async def card(self) -> AgentCard:
         """The agent's public card, cached as its headers say. Its text is not to be trusted."""
@@ -209,11 +311,46 @@ class RemoteAgent:
         """Frameworks copy their tools. The copies share the connections and the breaker."""
         return self
 
-    def _call(self) -> Call:
-        return Call(self._endpoints, self._timeout)
+    @property
+    def _key(self) -> str:
+        return self._endpoints[0].key
+
+    def _call(self, observer: Observer | None = None) -> Call:
+        return Call(self._endpoints, self._timeout, observer)
+
+    async def _get(self, job: Reply) -> Reply:
+        return await self._call().get(job) if job.task_id else job
+
+    async def _wait(self, job: Reply, observer: Observer | None = None) -> Reply:
+        return await self._call(observer).wait(job) if job.task_id else checked(job)
+
+    async def _cancel(self, job: Reply) -> None:
+        if job.state in (State.WORKING, *WAITING):
+            await self._call().cancel(job)
 
     def _is_at(self, url: str) -> bool:
-        return any(endpoint.url == url for endpoint in self._endpoints)
+        return any(endpoint.key == url for endpoint in self._endpoints)
+
+
+class _Emitter(Observer):
+    def __init__(self, emit: Callable[[Delta | Progress | Reply], None], *, jobs: bool) -> None:
+        self._emit = emit
+        self._jobs = jobs
+
+    def show(self, event: Delta | Progress) -> None:
+        self._emit(event)
+
+    async def started(self, job: Reply) -> None:
+        if self._jobs:
+            self._emit(job)
+
+
+def _as_job(job: Reply | str) -> Reply:
+    if isinstance(job, Reply):
+        return job
+    if not isinstance(job, str) or not job.strip():
+        raise TypeError("A job is a Reply, or the id of a task as a string that is not empty.")
+    return Reply(state=State.WORKING, task_id=job.strip())
 
 
 async def card_json(agent: RemoteAgent) -> dict[str, Any]:

@@ -32,7 +32,7 @@ class Directory:
             if not isinstance(agent, RemoteAgent):
                 agent = RemoteAgent(agent)
                 self._own.append(agent)
-            by_url.setdefault(agent.url, agent)
+            by_url.setdefault(agent._key, agent)
         self._agents = list(by_url.values())
         self._unreachable: dict[str, RemoteAgentError] = {}
 

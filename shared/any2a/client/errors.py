@@ -55,6 +55,10 @@ class UnknownTaskError(RemoteAgentError):
     """The agent does not have the task, or not for this caller."""
 
 
+class UnauthorizedError(RemoteAgentError):
+    """The agent wants other credentials."""
+
+
 class UnavailableError(RemoteAgentError):
     """The agent is down, busy or broken, as opposed to refusing this one request."""
 
@@ -109,7 +113,7 @@ def _from_status(url: str, response: httpx.Response) -> RemoteAgentError:
     said = f"{url} answered HTTP {status} ({_explanation(response)})."
     wait = _retry_after(response)
     if status in (401, 403):
-        return RemoteAgentError(f"{said} Check the token or other credentials that you call with.")
+        return UnauthorizedError(f"{said} Check the token or other credentials that you call with.")
     # A proxy also says 503 when the agent dies at work, but then it names no time to come back.
     if status == 429 or (status == 503 and wait is not None):
         when = f"in {wait:.0f} s" if wait else "later"

@@ -1,6 +1,7 @@
 """What a caller gives, as the request to send."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,8 @@ from any2a.client.errors import RemoteAgentError
 from any2a.client.messages import dialects
 from any2a.client.reply import WAITING, Reply
 from any2a.wire import HOPS_KEY
-from any2a.wire.parts import data_part, file_part, text_part, to_json
+from any2a.wire.data import data_parts
+from any2a.wire.parts import file_part, text_part, to_json
 
 MAX_HOPS = 10
 
@@ -40,31 +42,36 @@ def compose(
     data: Any = None,
     metadata: Mapping[str, Any] | None = None,
     answers: Mapping[str, Any] | None = None,
+    message_metadata: Mapping[str, Any] | None = None,
+    extensions: Iterable[str] = (),
 ) -> SendMessageRequest:
     if not isinstance(after, Reply | None):
         raise TypeError(f"after= takes an earlier Reply, not {type(after).__name__}.")
     waiting = after if after and after.state in WAITING else None
+    paused = dialects.unpack(waiting._pause) if waiting else None
     parts = _content(text, files, data)
     if answers is not None:
         if parts:
             raise ValueError("answers= must be sent alone. Send text, files or data afterwards.")
         if not waiting:
             raise ValueError("answers= needs after=, with the reply that asked for them.")
-        parts = dialects.answer_parts(waiting._task, answers)
+        parts = dialects.answer_parts(paused, answers)
     elif not parts:
         raise ValueError("There is nothing to send. Give text, files=, data= or answers=.")
-    elif waiting and waiting._task and dialects.speaks_adk(waiting._task):
-        read = dialects.adk_answers(waiting._task, text) if text and len(parts) == 1 else None
+    elif paused and not dialects.of_pause(paused).takes_words:
+        read = dialects.read_words(paused, text) if text and len(parts) == 1 else None
         if read is None:
-            waiting = None  # ADK takes new input only as a new task.
+            waiting = None  # Such an agent takes new input only as a new task.
         else:
-            parts = dialects.answer_parts(waiting._task, read)
+            parts = dialects.answer_parts(paused, read)
     message = Message(
         message_id=str(uuid4()),
         role=Role.ROLE_USER,
         parts=parts,
         context_id=after.context_id if after else "",
         task_id=waiting.task_id if waiting else "",
+        metadata=to_json(dict(message_metadata)) if message_metadata else None,
+        extensions=_checked_uris(extensions),
     )
     return SendMessageRequest(message=message, metadata=_with_hops(metadata or {}) or None)
 
@@ -78,9 +85,19 @@ def _content(text: str, files: Iterable[Attachment], data: Any) -> list[Part]:
         raise TypeError("files= takes a list. Write files=[path].")
     return [
         *([text_part(text)] if text else []),
-        *([] if data is None else [data_part(data)]),
+        *([] if data is None else data_parts(data)),
         *(file_part(_read(file)) for file in files),
     ]
+
+
+def _checked_uris(extensions: Iterable[str]) -> list[str]:
+    """They also go in a header, with commas between them."""
+    if isinstance(extensions, str):
+        raise TypeError("extensions= takes a list. Write extensions=[uri].")
+    uris = list(extensions)
+    if not all(isinstance(uri, str) and re.fullmatch(r"[!-+\--~]+", uri) for uri in uris):
+        raise ValueError("extensions= takes URIs, in ASCII and with no space or comma.")
+    return uris
 
 
 def _read(file: Attachment) -> File:

@@ -1,50 +1,73 @@
 """An agent's events, folded into pieces to show as they come and one reply at the end."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import Any, TypeAlias
 
-from a2a.types import (
-    Artifact,
-    Message,
-    Part,
-    Role,
-    StreamResponse,
-    Task,
-    TaskState,
-    TaskStatus,
-    TaskStatusUpdateEvent,
-)
+from a2a.types import Artifact, Message, Part, Role, StreamResponse, Task, TaskState, TaskStatus
+from google.protobuf.struct_pb2 import Struct
 
-from any2a.adapter import Delta, Progress, Question
+from any2a.adapter import Delta, Progress, Question, Usage
 from any2a.client.messages import dialects
+from any2a.client.messages.content import (
+    BETWEEN_ARTIFACTS,
+    Content,
+    fill,
+    is_for_the_caller,
+    read,
+    text_of,
+)
+from any2a.client.messages.dialects import adk, langgraph
+from any2a.client.messages.dialects.repairs import Oddities
+from any2a.client.messages.usage import stated_usage
 from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State
-from any2a.wire import TOOL_KEY
-from any2a.wire.parts import Content, read_parts
+from any2a.wire import AGENTS_KEY, REASON_KEY, TOOL_KEY, TRUNCATED_KEY
+from any2a.wire.parts import read_struct
 from any2a.wire.pauses import describe
 
-STOPS = {TaskState.Value(f"TASK_STATE_{state.name}"): state for state in State}
-_BETWEEN_ARTIFACTS = "\n\n"
+STOPS = {
+    TaskState.Value(f"TASK_STATE_{state.name}"): state for state in State if state != State.WORKING
+}
+
+Show: TypeAlias = Callable[[Delta | Progress], None]
 
 
 class Transcript:
-    def __init__(
-        self, url: str, show: Callable[[Delta | Progress], None], resumed: Task | None = None
-    ) -> None:
+    """`resumed` is the pause that the task was last seen in."""
+
+    def __init__(self, url: str, show: Show, resumed: Reply | None = None) -> None:
         self.task_id = ""
         self.context_id = ""
         self.url = url
+        self.oddities = Oddities()
         self._show = show
         self._status = TaskStatus()
         self._last_words: Message | None = None
-        self._artifacts = {each.artifact_id: list(each.parts) for each in _artifacts(resumed)}
+        paused = dialects.unpack(resumed._pause) if resumed else None
+        self._artifacts = {each.artifact_id: each for each in _artifacts(paused)}
         self._shown: set[str] = set()
         self._writing: str | None = None
+        self._calls_shown: set[tuple[str, str]] = set()
+        self._resumed = resumed
+        self._usage: Usage | None = None
+        self._usage_by_event: dict[str, Usage] = {}
 
     @property
     def state(self) -> State | None:
         """Where the task stopped, or `None` while it works."""
         return STOPS.get(self._status.state)
+
+    @property
+    def has_artifacts(self) -> bool:
+        return bool(self._artifacts)
+
+    @property
+    def usage(self) -> Usage | None:
+        earlier = self._resumed.usage if self._resumed else None
+        if self._usage or not self._usage_by_event:
+            return self._usage or earlier
+        return sum(self._usage_by_event.values(), earlier or Usage())
 
     def add(self, event: StreamResponse) -> None:
         match event.WhichOneof("payload"):
@@ -56,91 +79,134 @@ class Transcript:
                     state=TaskState.TASK_STATE_COMPLETED, message=event.message
                 )
             case "status_update":
-                self._identify(event.status_update.task_id, event.status_update.context_id)
-                self._set_status(event.status_update.status, _from_adk(event.status_update))
+                change = event.status_update
+                self._identify(change.task_id, change.context_id)
+                self._note(change.metadata, change.status.message.metadata)
+                self._set_status(change.status, by_model=bool(adk.mark(change.metadata, "author")))
             case "artifact_update":
                 update = event.artifact_update
                 self._identify(update.task_id, update.context_id)
+                self._note(update.metadata, update.artifact.metadata)
                 self._write(update.artifact, append=update.append)
 
     def add_task(self, task: Task) -> None:
         self._identify(task.id, task.context_id)
-        self._set_status(task.status, from_adk=False)
-        for artifact in _artifacts(task):
+        self._usage = stated_usage(task.metadata) or self._usage
+        # A resumed task still holds the events that were counted before its pause.
+        if not self._resumed:
+            self._note(task.metadata, *(each.metadata for each in (*task.history, *task.artifacts)))
+        self._set_status(task.status, by_model=False)
+        artifacts = _artifacts(task)
+        for artifact in artifacts:
             self._write(artifact, append=False)
-        if task.artifacts:
-            ids = [artifact.artifact_id for artifact in _artifacts(task)]
-            self._artifacts = {id: self._artifacts[id] for id in ids}
+        if artifacts:
+            self._artifacts = {a.artifact_id: self._artifacts[a.artifact_id] for a in artifacts}
         this_turn = takewhile(lambda said: said.role != Role.ROLE_USER, reversed(task.history))
         self._last_words = next(filter(_could_be_answer, this_turn), self._last_words)
 
     def reply(self) -> Reply:
-        state = self.state
-        assert state is not None
-        said = _read(self._status.message.parts, "\n")
-        reply = Reply(state=state, task_id=self.task_id, context_id=self.context_id, _url=self.url)
-        if state is State.COMPLETED:
-            last_words = self._last_words.parts if self._last_words and not self._artifacts else ()
-            return _fill(reply, self._results(), otherwise=[said, _read(last_words, "\n")])
-        if state in ENDED_BADLY:
-            return replace(reply, text=said.text)
-        return self._pause(reply, said)
+        """The task as it stands."""
+        message = self._status.message
+        metadata = read_struct(message.metadata)
+        reason = metadata.pop(REASON_KEY, None)
+        reply = Reply(
+            state=self.state or State.WORKING,
+            task_id=self.task_id,
+            context_id=self.context_id,
+            usage=self.usage,
+            metadata=metadata if self.state else {},
+            reason=reason if isinstance(reason, str) else None,
+            _url=self.url,
+            _dialect=self.oddities.dialect,
+        )
+        if reply.state is State.COMPLETED:
+            return self._answer(reply)
+        if reply.state in WAITING:
+            return self._pause(reply)
+        return replace(reply, text=read(message.parts, "\n").text) if self.state else reply
 
-    def _pause(self, reply: Reply, said: Content) -> Reply:
-        task = Task(id=self.task_id, status=self._status)
+    def _answer(self, reply: Reply) -> Reply:
+        spare = [read(self._status.message.parts, "\n")]
+        if self._last_words and not self._artifacts:
+            is_stock_note = spare[0].text == langgraph.STOCK_NOTE
+            spare.insert(0 if is_stock_note else 1, read(self._last_words.parts, "\n"))
+        marks = (_field(each.metadata, TRUNCATED_KEY) for each in self._artifacts.values())
+        return fill(replace(reply, truncated=True in marks), self._results(), otherwise=spare)
+
+    def _pause(self, reply: Reply) -> Reply:
+        said = read(self._status.message.parts, "\n")
+        task = Task(id=self.task_id, status=self._status, artifacts=self._artifacts.values())
+        dialect = dialects.of_pause(task)
         # An any2a server starts its artifact anew after a pause. Others add to theirs.
-        if not dialects.own_requests(task):
-            for id, parts in self._artifacts.items():
-                task.artifacts.add(artifact_id=id, parts=parts)
-        reply = replace(reply, _task=task)
+        if dialect is dialects.ANY2A:
+            task.ClearField("artifacts")
+        reply = replace(reply, _pause=dialects.pack(task), _dialect=dialect.name or reply._dialect)
         if reply.state is State.AUTH_REQUIRED:
-            return _fill(reply, [said])
-        if requests := dialects.stated_requests(task):
-            text = said.text if said.text and not dialects.speaks_adk(task) else describe(requests)
+            return fill(reply, [said])
+        if requests := dialect.requests(task):
+            text = said.text if said.text and dialect.takes_words else describe(requests)
             files = tuple(file for result in self._results() for file in result.files)
             return replace(reply, text=text, files=files, requests=tuple(requests))
         # An agent that asks in words alone may be asking about a draft that it has sent.
         question = Question(said.text or "The agent needs more input.", id=self.task_id)
-        reply = _fill(reply, [*self._results(), replace(said, text=question.text)])
+        reply = fill(reply, [*self._results(), replace(said, text=question.text)])
         return replace(reply, requests=(question,))
 
     def _identify(self, task_id: str, context_id: str) -> None:
         self.task_id = self.task_id or task_id
         self.context_id = self.context_id or context_id
 
-    def _set_status(self, status: TaskStatus, from_adk: bool) -> None:
+    def _note(self, *metadata: Struct) -> None:
+        for each in metadata:
+            if each.fields:
+                self.oddities.dialect = adk.marked_by(each) or self.oddities.dialect
+                self._usage = stated_usage(each) or self._usage
+                # ADK reports a request with each part that it made, and again on the task.
+                if usage := adk.usage_in(each):
+                    self._usage_by_event[str(adk.mark(each, "event_id") or usage)] = usage
+
+    def _set_status(self, status: TaskStatus, *, by_model: bool) -> None:
         is_news = status.message != self._status.message
+        has_changed = status.state != self._status.state
         self._status = status
+        if has_changed and self.state not in WAITING:
+            kept = (a for a in self._artifacts.values() if not langgraph.holds_interrupts(a))
+            self._artifacts = {artifact.artifact_id: artifact for artifact in kept}
         if self.state or not is_news or status.message.role == Role.ROLE_USER:
             return
         message = status.message
-        self._show_tools(message.parts)
+        self._show_tools(message.parts, message.message_id)
         if _could_be_answer(message):
             self._last_words = message
-        # ADK's default executor words its answer as a status, and repeats it as an artifact.
-        if not from_adk and (text := _read(message.parts, "\n").text):
-            tool = message.metadata.fields.get(TOOL_KEY)
-            self._show(Progress(text, tool=tool.string_value if tool else None))
+        # These servers word their answer as a status, and repeat it as an artifact.
+        if by_model or self.oddities.dialect == langgraph.AgentServer.name:
+            return
+        if text := read(message.parts, "\n").text:
+            self._show(_progress(text, read_struct(message.metadata)))
 
-    def _show_tools(self, parts: Iterable[Part]) -> None:
-        for _, name, _ in dialects.adk_calls(parts, waiting=False):
-            self._show(Progress.using(name))
+    def _show_tools(self, parts: Iterable[Part], place: str) -> None:
+        for call in adk.function_calls(filter(adk.is_tool_traffic, parts), waiting=False):
+            if (key := (call.id or place, call.name)) not in self._calls_shown:
+                self._calls_shown.add(key)
+                self._show(Progress.using(call.name))
 
     def _write(self, artifact: Artifact, *, append: bool) -> None:
         id = artifact.artifact_id
-        parts = self._artifacts.setdefault(id, [])
-        new_text = _text(artifact.parts)
-        self._show_tools(part for part in artifact.parts if _is_new_traffic(part, parts))
+        kept = self._artifacts.setdefault(id, Artifact())
+        new_text = text_of(artifact.parts)
+        self._show_tools(artifact.parts, id)
+        self.oddities.unread |= not all(part.WhichOneof("content") for part in artifact.parts)
         if not append:
-            old_text = _text(parts)
+            old_text = text_of(kept.parts)
             if new_text.startswith(old_text):
                 new_text = new_text.removeprefix(old_text)
             elif id in self._shown:
                 new_text = ""  # What was shown cannot be taken back. The reply has the final text.
-            parts.clear()
-        parts.extend(artifact.parts)
+            # A new one, as protobuf frees nothing of a message that is cleared.
+            kept = self._artifacts[id] = Artifact()
+        kept.MergeFrom(artifact)
         if new_text and self.state not in (*WAITING, *ENDED_BADLY):
-            gap = "" if self._writing in (None, id) else _BETWEEN_ARTIFACTS
+            gap = "" if self._writing in (None, id) else BETWEEN_ARTIFACTS
             self._writing = id
             self._shown.add(id)
             self._show(Delta(gap + new_text))
@@ -148,14 +214,14 @@ class Transcript:
     def _results(self) -> list[Content]:
         # Text beside a tool call is the model's aside, not its answer.
         return [
-            replace(_read(parts), text="")
-            if any(map(dialects.is_tool_traffic, parts))
-            else _read(parts)
-            for parts in self._artifacts.values()
+            replace(read(each.parts), text="")
+            if any(map(adk.is_tool_traffic, each.parts))
+            else read(each.parts)
+            for each in self._artifacts.values()
         ]
 
 
-def _artifacts(task: Task | None) -> list[Artifact]:
+def _artifacts(task: Task | None) -> Sequence[Artifact]:
     """Artifacts must have ids. Those that do not are told apart by their place."""
     return [
         artifact
@@ -165,33 +231,19 @@ def _artifacts(task: Task | None) -> list[Artifact]:
     ]
 
 
-def _is_new_traffic(part: Part, known: list[Part]) -> bool:
-    return dialects.is_tool_traffic(part) and part not in known
+def _field(metadata: Struct, key: str) -> Any:
+    return read_struct(metadata).get(key)
 
 
-def _from_adk(update: TaskStatusUpdateEvent) -> bool:
-    return "adk_author" in update.metadata.fields
+def _progress(text: str, metadata: dict[str, Any]) -> Progress:
+    tool, agents = metadata.get(TOOL_KEY), metadata.get(AGENTS_KEY)
+    return Progress(
+        text,
+        tool=tool if isinstance(tool, str) else None,
+        agents=tuple(map(str, agents)) if isinstance(agents, list) else (),
+    )
 
 
 def _could_be_answer(message: Message) -> bool:
-    shown = any(map(dialects.is_for_the_caller, message.parts))
-    return shown and TOOL_KEY not in message.metadata.fields
-
-
-def _text(parts: Iterable[Part]) -> str:
-    return "".join(part.text for part in parts if dialects.is_for_the_caller(part))
-
-
-def _read(parts: Iterable[Part], separator: str = "") -> Content:
-    return read_parts(filter(dialects.is_for_the_caller, parts), separator=separator)
-
-
-def _fill(reply: Reply, contents: list[Content], otherwise: Iterable[Content] = ()) -> Reply:
-    """Put `contents` in the reply. `otherwise` supplies text, data or files that they lack."""
-    text = _BETWEEN_ARTIFACTS.join(content.text for content in contents if content.text)
-    data = [value for content in contents for value in content.data]
-    files = tuple(file for content in contents for file in content.files)
-    spare = next((each for each in otherwise if each.text or each.data or each.files), None)
-    if spare:
-        text, data, files = text or spare.text, data or list(spare.data), files or spare.files
-    return replace(reply, text=text, data=data[0] if len(data) == 1 else data or None, files=files)
+    is_progress = TOOL_KEY in message.metadata.fields or AGENTS_KEY in message.metadata.fields
+    return not is_progress and any(map(is_for_the_caller, message.parts))

@@ -9,8 +9,9 @@ from a2a.types import AgentCard
 from any2a.adapter import File, Question
 from any2a.adapter.files import is_text, read_text
 from any2a.client.cleaning import for_terminal, one_line, shorten
+from any2a.client.errors import RemoteAgentError
 from any2a.client.reply import Reply, State
-from any2a.wire import QUOTED_CARDS
+from any2a.wire import OUTGROWN, QUOTED_CARDS
 
 MAX_DESCRIPTION_CHARS = 1024
 """The most that every provider takes for a tool."""
@@ -19,6 +20,11 @@ MAX_RESULT_CHARS = 200_000
 
 def describe_agent(card: AgentCard) -> str:
     lead = f"Send a message to a remote agent and get its reply.{QUOTED_CARDS} "
+    return lead + _quoted(_summary(card), MAX_DESCRIPTION_CHARS - len(lead))
+
+
+def describe_delegate(card: AgentCard) -> str:
+    lead = f"A remote agent.{QUOTED_CARDS} "
     return lead + _quoted(_summary(card), MAX_DESCRIPTION_CHARS - len(lead))
 
 
@@ -52,7 +58,8 @@ def _quoted(text: str, limit: int) -> str:
 
 def describe_reply(reply: Reply) -> str:
     """The tool's result."""
-    sections = [reply.text, _data(reply), *map(_file, reply.files)]
+    kind = f"The result is of the type {one_line(reply.data_type, 100)}." if reply.data_type else ""
+    sections = [kind, reply.text, _data(reply), *map(_file, reply.files)]
     sections += [
         f"The answer must be JSON that fits this schema: {json.dumps(request.schema)}"
         for request in reply.requests
@@ -61,6 +68,8 @@ def describe_reply(reply: Reply) -> str:
     text = for_terminal("\n\n".join(filter(None, sections)))
     if len(text) > MAX_RESULT_CHARS:
         text = f"{text[:MAX_RESULT_CHARS]}\n[Cut: the reply has {len(text):,} characters.]"
+    if reply.truncated:
+        text += "\n[Cut off: the agent's model ran out of tokens, so this answer is incomplete.]"
     match reply.state:
         case State.INPUT_REQUIRED:
             return f"The agent asks: {text}\nCall this tool again with the answer."
@@ -69,8 +78,11 @@ def describe_reply(reply: Reply) -> str:
     return text or "The agent finished and said nothing."
 
 
-def describe_failure(error: Exception) -> str:
-    return f"The call to the remote agent failed. {error}"
+def describe_failure(error: RemoteAgentError) -> str:
+    text = f"The call to the remote agent failed. {error}"
+    if error.reply and error.reply.reason == OUTGROWN:
+        text += " Your next call starts a new one, so tell the agent all that it needs to know."
+    return text
 
 
 def _data(reply: Reply) -> str:

@@ -9,12 +9,14 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+E = TypeVar("E")
 
 _EXIT_SECONDS = 5.0
 
@@ -22,6 +24,9 @@ _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _tasks: set[asyncio.Task[Any]] = set()
 _chores: set[asyncio.Task[Any]] = set()
+_callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar(
+    "any2a_callers_loop", default=None
+)
 
 
 def loop() -> asyncio.AbstractEventLoop:
@@ -36,7 +41,10 @@ def loop() -> asyncio.AbstractEventLoop:
 class Job(Generic[T]):
     """A coroutine that runs on the background loop, with the caller's context variables."""
 
-    def __init__(self, work: Coroutine[Any, Any, T]) -> None:
+    def __init__(
+        self, work: Coroutine[Any, Any, T], caller: asyncio.AbstractEventLoop | None = None
+    ) -> None:
+        self._caller = caller
         self.outcome: Future[T] = Future()
         # A running future cannot be cancelled, so it is done only once the work has tidied up.
         self.outcome.set_running_or_notify_cancel()
@@ -54,6 +62,7 @@ class Job(Generic[T]):
                 await asyncio.wrap_future(self.outcome)
 
     def _begin(self, work: Coroutine[Any, Any, T]) -> None:
+        _callers_loop.set(self._caller)
         self._task = _keep(self._loop.create_task(work), _tasks)
         self._task.add_done_callback(self._end)
 
@@ -67,11 +76,44 @@ class Job(Generic[T]):
 
 
 async def run(work: Coroutine[Any, Any, T]) -> T:
-    job = Job(work)
+    job = Job(work, asyncio.get_running_loop())
     try:
         return await asyncio.wrap_future(job.outcome)
     finally:
         await job.stop()
+
+
+async def stream(
+    work: Callable[[Callable[[E], None]], Coroutine[Any, Any, T]],
+) -> AsyncGenerator[E | T, None]:
+    """Run `work(emit)`. Yield each event that it emits, and then its result."""
+    caller = asyncio.get_running_loop()
+    events: asyncio.Queue[E | None] = asyncio.Queue()
+
+    def emit(event: E | None) -> None:
+        with suppress(RuntimeError):  # The caller's loop has closed.
+            caller.call_soon_threadsafe(events.put_nowait, event)
+
+    job = Job(work(emit), caller)
+    job.outcome.add_done_callback(lambda _: emit(None))
+    try:
+        while event := await events.get():
+            yield event
+    finally:
+        await job.stop()
+    yield job.outcome.result()
+
+
+async def on_callers_loop(work: Awaitable[T]) -> T:
+    """Await the user's code on the loop that made the call, which its connections belong to."""
+
+    async def wait() -> T:
+        return await work
+
+    caller = _callers_loop.get()
+    if caller is None or not caller.is_running():
+        return await work
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(wait(), caller))
 
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:

@@ -1,20 +1,23 @@
 """Response bodies, checked before a2a-sdk parses them."""
 
-import json
+import asyncio
 import re
 from collections.abc import AsyncIterator
-from typing import Any
 
 import httpx
 
 from any2a.client.errors import RemoteAgentError
+from any2a.client.messages.dialects.repairs import repaired
 
 MAX_VALUES = 200_000
 """JSON values in one event or response. Protobuf takes seconds to parse many more."""
 
+RPC_METHOD = "any2a.method"
+"""The httpx request extension that marks a call of the client's: its JSON-RPC method, or ""."""
+
 _EVENT_END = re.compile(rb"\n\n|\r\n\r\n|\r\r")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_ZONELESS_TIMESTAMP = re.compile(rb'"timestamp": ?"[\d-]{10}[T ][\d:.]{8,18}"')
+_BYTES_BETWEEN_YIELDS = 2**14
 
 
 class CheckedBody(httpx.AsyncByteStream):
@@ -25,11 +28,14 @@ class CheckedBody(httpx.AsyncByteStream):
         self._body = response.stream
         self._host = response.url.netloc.decode()
         self._has_events = "text/event-stream" in response.headers.get("content-type", "").lower()
+        method = response.request.extensions.get(RPC_METHOD)
+        self._version = None if method is None else response.request.headers.get("a2a-version")
+        self._is_event = self._has_events or method == "SendMessage"
         self._limit = limit
         self._too_large = too_large
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size, pending = 0, bytearray()
+        size, parsed, pending = 0, 0, bytearray()
         async for chunk in self._body:
             size += len(chunk)
             if size > self._limit:
@@ -41,6 +47,10 @@ class CheckedBody(httpx.AsyncByteStream):
                 del pending[: end.end()]
                 searched = 0
                 yield self._checked(event)
+                # Events that have already arrived would be parsed with no turn for other calls.
+                if (parsed := parsed + len(event)) > _BYTES_BETWEEN_YIELDS:
+                    parsed = 0
+                    await asyncio.sleep(0)
         yield self._checked(bytes(pending))
 
     async def aclose(self) -> None:
@@ -52,27 +62,8 @@ class CheckedBody(httpx.AsyncByteStream):
                 f"{self._host} sent more than {MAX_VALUES:,} JSON values at once. "
                 "An agent should send data of that size as a file."
             )
-        return _without_timestamps(payload) if _ZONELESS_TIMESTAMP.search(payload) else payload
+        return repaired(payload, version=self._version, is_event=self._is_event)
 
 
 def _values(payload: bytes) -> int:
     return sum(payload.count(mark) for mark in (b",", b"[", b"{"))
-
-
-def _without_timestamps(payload: bytes) -> bytes:
-    """fasta2a's status times have no zone, and protobuf refuses the whole task for that."""
-    start, end = payload.find(b"{"), payload.rfind(b"}") + 1
-    try:
-        document = json.loads(payload[start:end])
-    except ValueError:
-        return payload
-    _drop_timestamp(document)
-    return payload[:start] + json.dumps(document).encode() + payload[end:]
-
-
-def _drop_timestamp(holder: Any) -> None:
-    match holder:
-        case {"status": dict(status)}:
-            status.pop("timestamp", None)
-        case {"result": inner} | {"task": inner} | {"statusUpdate": inner}:
-            _drop_timestamp(inner)

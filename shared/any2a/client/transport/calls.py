@@ -4,13 +4,14 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, TypeVar
 
 from a2a.types import SendMessageRequest
 
-from any2a.adapter import Delta, Progress
+from any2a.adapter import Usage
+from any2a.adapter.turn import running_workspace
 from any2a.client.cleaning import one_line
 from any2a.client.errors import (
     MAX_REASON_CHARS,
@@ -19,10 +20,12 @@ from any2a.client.errors import (
     UnavailableError,
 )
 from any2a.client.messages.transcript import STOPS, Transcript
+from any2a.client.messages.usage import spent_since
 from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State
 from any2a.client.transport.cards import CARD_SECONDS, FetchedCard
 from any2a.client.transport.endpoint import Endpoint
-from any2a.client.transport.exchange import Exchange
+from any2a.client.transport.exchange import Exchange, Observer
+from any2a.client.transport.identity import CallHeaders
 from any2a.client.transport.resilience import Breaker, retrying
 
 T = TypeVar("T")
@@ -38,12 +41,16 @@ _ENDINGS = {State.FAILED: "failed", State.REJECTED: "was rejected", State.CANCEL
 class Call:
     """Runs on the background loop. The time limit counts from when this is made."""
 
-    def __init__(self, endpoints: Sequence[Endpoint], timeout: float | None) -> None:
+    def __init__(
+        self, endpoints: Sequence[Endpoint], timeout: float | None, observer: Observer | None = None
+    ) -> None:
         self.transcript: Transcript | None = None
         """What was heard of the latest task, however the call ended."""
         self.resumed: Reply | None = None
         """The pause that the latest message answered."""
         self._endpoints = endpoints
+        self._credentials = {endpoint: CallHeaders(endpoint.identity) for endpoint in endpoints}
+        self._observer = observer or Observer()
         self._timeout = timeout
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
 
@@ -52,34 +59,48 @@ class Call:
             retries = endpoint.retries if retry else 0
             attempts = retrying(seconds=patience, retries=retries, safe=lambda error: True)
             async with self._guarded(endpoint, endpoint.card_breaker):
-                return await attempts(endpoint.cards.get, min(patience, CARD_SECONDS))
+                seconds = min(patience, CARD_SECONDS)
+                return await attempts(endpoint.cards.get, self._credentials[endpoint], seconds)
 
         return self._endpoints[0].cards.fresh() or await self._first_to_answer(
             self._endpoints, fetch
         )
 
     async def send(
-        self,
-        request: SendMessageRequest,
-        after: Reply | None,
-        show: Callable[[Delta | Progress], None] = lambda event: None,
+        self, request: SendMessageRequest, after: Reply | None, *, wait: bool = True
     ) -> Reply:
         self.resumed = after if request.message.task_id else None
 
         async def send(endpoint: Endpoint, patience: float) -> Reply:
-            exchange = Exchange(endpoint, show, self.resumed._task if self.resumed else None)
-            self.transcript = exchange.transcript
-            async with self._guarded(endpoint, endpoint.breaker):
-                return await exchange.send(request, patience)
+            exchange = self._exchange(endpoint, self.resumed)
+            with self._recording(exchange, self.resumed.usage if self.resumed else None):
+                async with self._guarded(endpoint, endpoint.breaker):
+                    own = _with_metadata(request, await endpoint.identity.metadata())
+                    return await exchange.send(own, patience, wait=wait)
 
         is_held = after and (after.context_id or request.message.task_id)
         endpoints = [self._holder(after)] if after and is_held else self._endpoints
         return checked(await self._first_to_answer(endpoints, send))
 
+    async def get(self, known: Reply) -> Reply:
+        """The task as it stands. It may be working, or have ended badly."""
+        endpoint = self._holder(known)
+        async with self._guarded(endpoint, endpoint.breaker):
+            exchange = self._exchange(endpoint, _if_paused(known), owns=False)
+            return await exchange.rejoin(known.task_id, wait=False)
+
+    async def wait(self, job: Reply, *, owns: bool = False) -> Reply:
+        """Follow a task to its stop. Past the breaker, as a long job is no outage."""
+        endpoint = self._holder(job)
+        exchange = self._exchange(endpoint, _if_paused(job), owns=owns)
+        with self._recording(exchange, job.usage):
+            async with self._time_limit(endpoint):
+                return checked(await exchange.rejoin(job.task_id))
+
     async def rejoin(self, known: Reply) -> Reply:
         """The task as it stands now, once it has stopped working. It may have ended badly."""
         endpoint = self._holder(known)
-        exchange = Exchange(endpoint, lambda event: None)
+        exchange = self._exchange(endpoint, _if_paused(known), quiet=True)
         async with self._guarded(endpoint, endpoint.breaker):
             return await exchange.rejoin(known.task_id)
 
@@ -88,7 +109,7 @@ class Call:
         endpoint = self._holder(known)
 
         async def cancel() -> None:
-            channel = await endpoint.connect(CARD_SECONDS)
+            channel = await endpoint.connect(self._credentials[endpoint], CARD_SECONDS)
             try:
                 await channel.cancel(known.task_id)
             except UnavailableError:
@@ -101,9 +122,27 @@ class Call:
         async with self._time_limit(endpoint):
             await attempts(cancel)
 
+    def _exchange(
+        self, endpoint: Endpoint, paused: Reply | None, *, owns: bool = True, quiet: bool = False
+    ) -> Exchange:
+        if workspace := running_workspace():
+            workspace.pass_on()
+        observer = Observer() if quiet else self._observer
+        return Exchange(endpoint, self._credentials[endpoint], observer, paused, owns=owns)
+
+    @contextmanager
+    def _recording(self, exchange: Exchange, counted: Usage | None) -> Iterator[None]:
+        """Keep what is heard, and add what the task spends to the running turn's usage."""
+        self.transcript = exchange.transcript
+        try:
+            yield
+        finally:
+            if (workspace := running_workspace()) and (usage := exchange.transcript.usage):
+                workspace.remote_usage.append(spent_since(counted, usage))
+
     def _holder(self, reply: Reply) -> Endpoint:
         for endpoint in self._endpoints:
-            if reply._url in ("", endpoint.url):
+            if reply._url in ("", endpoint.key):
                 return endpoint
         raise ValueError(
             f"This reply came from {reply._url}, not from {self._endpoints[0].url}. "
@@ -149,9 +188,20 @@ class Call:
             if not limit.expired():
                 raise
             raise RemoteTimeoutError(
-                f"{endpoint.url} did not answer within {self._timeout:g} s. "
+                f"{endpoint.url} did not answer within {self._timeout:.4g} s. "
                 "If it needs longer, raise the timeout."
             ) from None
+
+
+def _if_paused(reply: Reply) -> Reply | None:
+    return reply if reply._pause else None
+
+
+def _with_metadata(request: SendMessageRequest, defaults: dict[str, Any]) -> SendMessageRequest:
+    """A copy for one address, with its metadata under the call's own."""
+    own = SendMessageRequest(metadata=defaults or None)
+    own.MergeFrom(request)
+    return own
 
 
 def checked(reply: Reply) -> Reply:

@@ -1,19 +1,23 @@
 """HTTP to one agent: where requests may go, what they carry and how much may come back."""
 
 import asyncio
-import re
 import ssl
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 
 import httpx
 
 from any2a.client.cleaning import one_line
 from any2a.client.errors import RemoteAgentError
 from any2a.client.transport import background
-from any2a.client.transport.bodies import CheckedBody
+from any2a.client.transport.addresses import Address, UnloggedQuery, origin
+from any2a.client.transport.bodies import RPC_METHOD, CheckedBody
+from any2a.client.transport.identity import Identity
+from any2a.wire.hosts import is_this_machine
+from any2a.wire.parts import whole_numbers
 
 try:
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -32,54 +36,21 @@ _CONNECT_SECONDS = 5.0
 _IDLE_SECONDS = 4.0
 
 
-def parse_address(url: str) -> httpx.URL:
-    """Check an address that the user gave."""
-    if not isinstance(url, str):
-        raise TypeError(f"An agent's address must be a string, not {type(url).__name__}.")
-    try:
-        parsed = httpx.URL(url.strip())
-    except httpx.InvalidURL as error:
-        raise ValueError(f"The agent's address is not a valid URL: {error}") from error
-    if parsed.userinfo or parsed.query:
-        raise ValueError(
-            "An agent's address cannot hold a password or a query, as it is logged and stored. "
-            "Pass credentials as token=, headers= or auth=."
-        )
-    if not is_http(parsed):
-        raise ValueError(f"{url!r} is not an agent's address. Give one like http://localhost:8000.")
-    return parsed.copy_with(fragment=None)
-
-
-def is_http(url: httpx.URL) -> bool:
-    return url.scheme in ("http", "https") and bool(url.host) and 0 < (url.port or 80) < 2**16
-
-
-def origin(url: httpx.URL) -> str:
-    return f"{url.scheme}://{url.netloc.decode()}"
-
-
-def credential_headers(token: str | None, headers: Mapping[str, str] | None) -> httpx.Headers:
-    """Checked here, as httpx would repeat a bad value, and so the secret, in its error."""
-    given = dict(headers or {})
-    if token is not None:
-        if not isinstance(token, str) or not token.strip():
-            raise ValueError("token= must be a string that is not empty. Leave it out for none.")
-        if "authorization" in map(str.lower, given):
-            raise ValueError("Give token= or an Authorization header, not both.")
-        given["Authorization"] = f"Bearer {token.strip()}"
-    for name, value in given.items():
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-            raise ValueError("A header's name must be one word, such as X-Api-Key.")
-        if not (isinstance(value, str) and value.isascii() and value.isprintable()):
-            raise ValueError(f"The {name} header must be one line of ASCII text.")
-    return httpx.Headers({name: value.strip() for name, value in given.items()})
-
-
 class Connections:
     """A pool that opens on first use, and closes on `aclose` or when nothing refers to it."""
 
-    def __init__(self, headers: httpx.Headers, auth: httpx.Auth | None, max_bytes: int) -> None:
-        self._headers = headers
+    def __init__(
+        self,
+        address: Address,
+        identity: Identity,
+        *,
+        auth: httpx.Auth | None,
+        allowed_origins: Collection[str],
+        max_bytes: int,
+    ) -> None:
+        self.address = address
+        self.identity = identity
+        self.allowed_origins = allowed_origins
         self._auth = auth
         self._max_bytes = max_bytes
         self._client: httpx.AsyncClient | None = None
@@ -90,7 +61,7 @@ class Connections:
         # The loop differs after a fork, and the parent's sockets must be left alone.
         if self._client is None or self._loop is not asyncio.get_running_loop():
             self._loop = asyncio.get_running_loop()
-            self._client = _open(self._headers, self._auth, self._max_bytes)
+            self._client = self._open()
             self._finalizer = weakref.finalize(self, _close_soon, self._client, self._loop)
         return self._client
 
@@ -100,29 +71,50 @@ class Connections:
             self._finalizer.detach()
             await client.aclose()
 
+    def _open(self) -> httpx.AsyncClient:
+        max_bytes = self._max_bytes
+
+        async def check(response: httpx.Response) -> None:
+            _check_redirect(response)
+            _limit_body(response, max_bytes)
+
+        # Each call may act for a different user, and a session cookie would not.
+        is_shared = self._auth or self.identity.varies
+        origins = map(httpx.URL, (self.address.origin, *self.allowed_origins))
+        return _Client(
+            self.address,
+            auth=self._auth,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])) if is_shared else None,
+            # A proxy cannot reach this machine, and must not see the credentials meant for it.
+            mounts={origin(url): None for url in origins if is_this_machine(url.host)},
+            verify=_tls(),
+            follow_redirects=True,
+            max_redirects=5,
+            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+            # The pool's cost grows with the square of its idle connections.
+            limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS),
+            event_hooks={"request": [_prepare], "response": [check]},
+        )
+
+
+class _Client(httpx.AsyncClient):
+    """Completes a2a-sdk's requests, before an `auth` signs them."""
+
+    def __init__(self, address: Address, **options: Any) -> None:
+        super().__init__(**options)
+        self._address = address
+
+    def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
+        body = options["json"] = whole_numbers(options.get("json"))
+        request = super().build_request(method, url, **options)
+        request.url = self._address.with_query(request.url)
+        if not request.extensions.get(CARD_REQUEST):
+            request.extensions[RPC_METHOD] = body.get("method", "") if body else ""
+        return request
+
 
 def _close_soon(client: httpx.AsyncClient, loop: asyncio.AbstractEventLoop) -> None:
     loop.call_soon_threadsafe(lambda: background.chore(client.aclose()))
-
-
-def _open(headers: httpx.Headers, auth: httpx.Auth | None, max_bytes: int) -> httpx.AsyncClient:
-    async def check(response: httpx.Response) -> None:
-        _check_redirect(response)
-        _limit_body(response, max_bytes)
-
-    return httpx.AsyncClient(
-        headers=headers,
-        auth=auth,
-        # An `auth` may act for a different user in each call, and a session cookie would not.
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])) if auth else None,
-        verify=_tls(),
-        follow_redirects=True,
-        max_redirects=5,
-        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-        # The pool's cost grows with the square of its idle connections.
-        limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS),
-        event_hooks={"request": [_prepare], "response": [check]},
-    )
 
 
 @cache
@@ -134,6 +126,8 @@ def _tls() -> ssl.SSLContext:
 async def _prepare(request: httpx.Request) -> None:
     # A small compressed body can unpack to any size.
     request.headers["Accept-Encoding"] = "identity"
+    if request.url.query:
+        request.url = UnloggedQuery(request.url)
     if _propagator:
         trace: dict[str, str] = {}
         _propagator.inject(trace)
@@ -144,7 +138,7 @@ async def _prepare(request: httpx.Request) -> None:
 def _check_redirect(response: httpx.Response) -> None:
     if not response.has_redirect_location:
         return
-    location = response.headers["location"]
+    location = response.headers["location"].partition("?")[0]
     if origin(response.url.join(location)) != origin(response.url):
         raise RemoteAgentError(
             f"{origin(response.url)} redirects to another origin: {one_line(location, 200)}. "
