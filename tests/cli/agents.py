@@ -3,12 +3,19 @@
 import asyncio
 import json
 import threading
+from pathlib import Path
 
 from any2a import Answer, Approval, Delta, File, Paused, Progress, Question, Turn
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b"
 heard = []
 go_on, stopped = threading.Event(), threading.Event()
+
+
+def write(files):
+    for name, source in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(source, encoding="utf-8")
 
 
 async def clerk(turn: Turn):

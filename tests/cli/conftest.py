@@ -1,5 +1,7 @@
+import os
 import socket
 import sys
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -12,12 +14,13 @@ from tests.cli.agents import clerk
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
-    """Also undoes what loading a TARGET does to the import system."""
+    """Also undoes what loading a TARGET does to the import system and the environment."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     for name in ["A2A_TOKEN", "A2A_CLIENT_TOKEN"]:
         monkeypatch.delenv(name, raising=False)
-    yield
+    with patch.dict(os.environ):
+        yield
     for name, module in list(sys.modules.items()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
             del sys.modules[name]

@@ -1,21 +1,16 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from tests.cli.agents import write
 
 ECHO = "def echo(text):\n    '''Repeats you.'''\n    return text\n"
 APP = f"from any2a import to_a2a\n{ECHO}served = to_a2a(echo, name='made')\n"
 ADAPTER = f"from any2a.adapter.function import FunctionAdapter\n{ECHO}it = FunctionAdapter(echo)\n"
 WITH_TOOL = f"from pydantic_ai import Agent\n{ECHO}bot = Agent('test', name='bot', tools=[echo])\n"
 UNCOMPILED = "from langgraph.graph import StateGraph\ndef step(state): ...\nit = StateGraph(dict)\n"
-
-
-def write(files):
-    for name, source in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(source)
 
 
 def test_a_running_agents_card_is_shown(any2a, url):

@@ -149,3 +149,78 @@ def test_debug_shows_a_caller_the_exception(any2a):
         url, _ = wait_until_served(process)
 
         assert "KeyError: 'shelf 9'" in any2a("call", url, "hi").stderr
+
+
+def test_several_targets_are_served_under_their_names(any2a):
+    Path("other.py").write_text("def shouter(text): return text.upper()")
+    with running("serve", "agent.py", "other.py", "--port", "0") as process:
+        url, printed = wait_until_served(process)
+
+        assert f"any2a chat {url}/shouter" in printed
+        assert any2a("call", f"{url}/shouter", "hi").stdout == "HI\n"
+        assert any2a("call", f"{url}/counter", "hi").stdout == "Message 1\n"
+
+
+HOST = """
+from contextlib import asynccontextmanager
+from starlette.applications import Starlette
+from starlette.middleware.gzip import GZipMiddleware
+from any2a import to_a2a
+
+opened = []
+
+@asynccontextmanager
+async def lifespan(app):
+    opened.append("Open")
+    yield
+
+inner = Starlette(lifespan=lifespan)
+inner.mount("/agents/door", to_a2a(lambda text: opened[0], name="door"))
+app = GZipMiddleware(inner)
+"""
+
+
+def test_an_app_that_mounts_agents_is_served_with_its_lifespan(any2a):
+    Path("agent.py").write_text(HOST)
+    with running("serve", "--port", "0") as process:
+        url, _ = wait_until_served(process)
+
+        assert any2a("call", f"{url}/agents/door", "hi").stdout == "Open\n"
+
+
+def test_workers_share_a_conversation_under_the_given_name(any2a):
+    naming = ["--name", "tally", "--description", "Counts.", "--store", "sqlite:///agent.db"]
+    with running("serve", "--port", "0", "--workers", "2", *naming) as process:
+        url, printed = wait_until_served(process)
+        answers = [any2a("call", url, "hi", "--context", "ours").stdout for _ in range(4)]
+
+        assert printed.count("Started server process") == 2
+        assert any2a("card", url).stdout.startswith("tally 1.0.0\nCounts.")
+        assert answers == [f"Message {count}\n" for count in (1, 2, 3, 4)]
+
+
+def test_workers_without_a_store_are_refused():
+    with running("serve", "--port", "0", "--workers", "2") as process:
+        printed = process.communicate()[0].decode()
+
+    assert process.returncode == 2
+    assert "--workers needs a store" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cure"),
+    [
+        ("--workers 2 --reload", "one process only"),
+        ("agent.py other.py --name shop", "for one agent"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(any2a, arguments, cure):
+    result = any2a("serve", *arguments.split())
+
+    assert (result.exit_code, cure in result.stderr) == (2, True)
+
+
+def test_a_stock_name_in_a_database_gets_a_warning():
+    Path("agent.py").write_text("def root_agent(text): return text")
+    with running("serve", "--port", "0", "--store", "sqlite:///agent.db") as process:
+        assert "stock name 'root_agent'" in wait_until_served(process)[1]

@@ -10,16 +10,10 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from any2a.testing import Call, Fail, Hold, ScriptedModel, Think
+from any2a.testing import Call, Fail, Hold, ScriptedModel, Stop, Think
 
 PATIENCE = 30
 HELLO = [{"role": "user", "content": "Hello"}]
-
-
-@pytest.fixture
-def model():
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture
@@ -232,3 +226,42 @@ def test_only_the_contract_needs_pytest():
 
     assert done.stdout.strip().endswith("/v1")
     assert "'testing' extra" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("stop", "finish", "refuses"),
+    [("length", "length", False), ("filter", "content_filter", False), ("refusal", "stop", True)],
+)
+def test_an_answer_can_end_early(model, completions, stop, finish, refuses):
+    model.play([["Half", Stop(stop)]] * 2)
+
+    whole = completions.create(model="any", messages=HELLO).choices[0]
+    stream = completions.create(model="any", messages=HELLO, stream=True)
+    chunks = [chunk.choices[0] for chunk in stream]
+
+    assert whole.finish_reason == chunks[-1].finish_reason == finish
+    assert bool(whole.message.refusal) == any(chunk.delta.refusal for chunk in chunks) == refuses
+
+
+@pytest.mark.parametrize(
+    ("stop", "code"), [("blocked", "content_filter"), ("overflow", "context_length_exceeded")]
+)
+def test_a_refused_prompt_has_its_code(model, ask, stop, code):
+    model.play([Stop(stop)])
+
+    with pytest.raises(openai.BadRequestError) as refusal:
+        ask()
+    assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("option", [{"tool_choice": "auto"}, {"parallel_tool_calls": False}])
+def test_options_for_tools_need_tools(completions, option):
+    with pytest.raises(openai.BadRequestError, match="only allowed when 'tools'"):
+        completions.create(model="any", messages=HELLO, **option)
+
+
+def test_azures_first_chunk_has_no_choices(model):
+    with openai.AzureOpenAI(azure_endpoint=model.url, api_key="test", api_version="1") as client:
+        first, *rest = client.chat.completions.create(model="any", messages=HELLO, stream=True)
+
+    assert first.choices == [] and all(chunk.choices for chunk in rest)
