@@ -25,14 +25,13 @@ async def relay_call(
 
     The first run sends the model's `arguments`. If the step has approvals, keep its link and
     pause. The next run passes that link as `waiting`, and sends only the person's `decision`.
+    With the same `call_id`, a recovered turn picks the remote task up and sends nothing again.
     """
     if waiting:
-        return await tool.decide(waiting, decision)
+        return await tool.decide(waiting, decision, call_id=call_id)
     known = tool.parameters["properties"]
     options = {name: value for name, value in arguments.items() if name in known}
-    if call_id is not None:
-        options["call_id"] = call_id
-    return await tool.call(options.pop("message", ""), links=links, **options)
+    return await tool.call(options.pop("message", ""), links=links, call_id=call_id, **options)
 
 
 async def deny_approvals(tool: "RemoteTool", step: RemoteStep) -> RemoteStep:
