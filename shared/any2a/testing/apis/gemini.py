@@ -149,7 +149,7 @@ class Gemini(Api):
             if all(each.get("id") for each in calls + responses):
                 if {call["id"] for call in calls} != {each["id"] for each in responses}:
                     raise ValueError("The ids of the function responses are not the calls' ids.")
-            elif [call["name"] for call in calls] != [each["name"] for each in responses]:
+            elif _names(calls) != _names(responses):
                 raise ValueError("Function responses without ids must keep the calls' order.")
             if self._on_vertex and 0 < len(responses) < len(parts):
                 raise ValueError("A function response turn may hold nothing else.")
@@ -235,6 +235,11 @@ def _camel(fields: Json | None) -> Json:
 
 def _parts_of(content: Json) -> list[Json]:
     return [_camel(part) for part in content.get("parts") or ()]
+
+
+def _names(parts: list[Json]) -> list[str]:
+    # Semantic Kernel sends a call back as `plugin-name`, and its response as `plugin__name`.
+    return [part["name"].replace("__", "-") for part in parts]
 
 
 def _all(kind: str, parts: list[Json]) -> list[Json]:
