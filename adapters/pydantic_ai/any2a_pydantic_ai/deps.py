@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from copy import copy
 from inspect import formatannotation
 from types import NoneType
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter
 
@@ -52,10 +52,14 @@ class KeptDeps:
 
 
 def _declared_type(deps_type: Any, name: str) -> Any:
-    classes = [get_origin(choice) or choice for choice in choices(deps_type)]
-    for hints in (get_type_hints(c, include_extras=True) for c in classes if isinstance(c, type)):
-        if name in hints and not isinstance(hints[name], TypeVar):
-            return hints[name]
+    for choice in choices(deps_type):
+        cls = get_origin(choice) or choice
+        hints = get_type_hints(cls, include_extras=True) if isinstance(cls, type) else {}
+        hint = hints.get(name)
+        if isinstance(hint, TypeVar):  # As in `StateDeps[Basket]`.
+            hint = dict(zip(cls.__parameters__, get_args(choice), strict=False)).get(hint)
+        if hint is not None:
+            return hint
     raise ValueError(
         f"{formatannotation(deps_type)} declares no type for a field {name!r}. Check the name, or "
         f"give its type: keep_deps={{{name!r}: ...}}."

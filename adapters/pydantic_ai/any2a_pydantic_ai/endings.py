@@ -1,5 +1,7 @@
 """Why the model stopped."""
 
+from dataclasses import replace
+
 from pydantic_ai import ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 
@@ -7,8 +9,8 @@ from any2a.adapter import Failed, check_ending
 from any2a_pydantic_ai.history import speaks
 
 
-def check_response(response: ModelResponse, asked: ModelRequestParameters) -> None:
-    """Raise if the response must be neither used nor stored.
+def checked(response: ModelResponse, asked: ModelRequestParameters) -> ModelResponse:
+    """The response as it may be stored. Raises if it must be neither used nor stored.
 
     Pydantic AI alone would take the text before a refusal or an error for the answer.
     """
@@ -26,3 +28,7 @@ def check_response(response: ModelResponse, asked: ModelRequestParameters) -> No
         case "error" if speaks(response):  # Pydantic AI asks again after an empty one.
             check_ending(providers_word, usable=False)
             raise Failed("The model stopped with an error before it had finished. Try again.")
+    if speaks(response) or response.state == "suspended":
+        return response
+    # Providers refuse to be sent reasoning that led to nothing.
+    return replace(response, parts=[])

@@ -8,7 +8,13 @@ from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
-from pydantic_ai.capabilities import AbstractCapability, Hooks, WrapperCapability
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    Hooks,
+    ModelFallback,
+    RetryOnModelErrors,
+    WrapperCapability,
+)
 from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
@@ -35,7 +41,7 @@ _HOOKS_AFTER_THE_TEXT = (
 
 
 def may_stream(agent: AbstractAgent[Any, Any]) -> bool:
-    """Whether the model's text is the answer as it stands, the agent's capabilities aside."""
+    """Whether the model's text is the answer as it stands, dynamic capabilities aside."""
     inner = agent
     while True:
         if _overrides(type(inner), ("run", "iter")):
@@ -43,7 +49,12 @@ def may_stream(agent: AbstractAgent[Any, Any]) -> bool:
         if not isinstance(inner, WrapperAgent):
             break
         inner = inner.wrapped
-    return str in choices(agent.output_type) and not has_validators(agent) and _streams(agent.model)
+    return (
+        str in choices(agent.output_type)
+        and not has_validators(agent)
+        and _streams(agent.model)
+        and not _holds_a_guard(agent.root_capability)
+    )
 
 
 def has_validators(agent: AbstractAgent[Any, Any]) -> bool:
@@ -56,13 +67,25 @@ def may_change_text(capability: AbstractCapability[Any]) -> bool:
     if _overrides(type(capability), _HOOKS_AFTER_THE_TEXT):
         return True
     if isinstance(capability, WrapperCapability):
-        inner: list[AbstractCapability[Any]] = []
-        capability.wrapped.apply(inner.append)
-        return any(map(may_change_text, inner))
+        return _holds_a_guard(capability.wrapped)
+    if isinstance(capability, ModelFallback | RetryOnModelErrors):
+        return _judges_responses(capability)
     if isinstance(capability, Hooks):
         registered = _private(capability, "_registry", otherwise=_HOOKS_AFTER_THE_TEXT)
         return any(hook in registered for hook in _HOOKS_AFTER_THE_TEXT)
     return False
+
+
+def _holds_a_guard(capability: AbstractCapability[Any]) -> bool:
+    leaves: list[AbstractCapability[Any]] = []
+    capability.apply(leaves.append)
+    return any(map(may_change_text, leaves))
+
+
+def _judges_responses(owner: object) -> bool:
+    """Whether a fallback or a retry can discard a response, which most do only unstreamed."""
+    judges = ("response_handlers", "content_filter", "output_token_limit")
+    return any(_private(owner, f"_predicates.{judge}", otherwise=True) for judge in judges)
 
 
 def choices(declared: Any) -> Iterator[Any]:
@@ -85,8 +108,7 @@ def _streams(model: object) -> bool:
         return False
     match model:
         case FallbackModel():
-            judges = _private(model, "_predicates.response_handlers", otherwise=True)
-            return not judges and all(map(_streams, model.models))
+            return not _judges_responses(model) and all(map(_streams, model.models))
         case WrapperModel():
             return _streams(model.wrapped)
         case FunctionModel():

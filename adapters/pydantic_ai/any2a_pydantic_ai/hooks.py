@@ -32,7 +32,7 @@ from any2a.adapter import INTERRUPTED, Delta, Emit, Progress, Turn, Usage, conta
 from any2a_pydantic_ai import content, guards, pauses
 from any2a_pydantic_ai.deps import KeptDeps
 from any2a_pydantic_ai.ended_calls import NOT_FATAL
-from any2a_pydantic_ai.endings import check_response
+from any2a_pydantic_ai.endings import checked
 from any2a_pydantic_ai.history import Messages
 from any2a_pydantic_ai.remote import is_remote
 
@@ -74,8 +74,7 @@ class TurnHooks(_TurnCapability):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        check_response(response, request_context.model_request_parameters)
-        return response
+        return checked(response, request_context.model_request_parameters)
 
     async def wrap_tool_validate(
         self,

@@ -27,13 +27,15 @@ def remote_tool(
     *,
     name: str | None = None,
     description: str | None = None,
+    timeout: float | None = None,
 ) -> Tool[Any]:
     """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
 
     The name and description come from the card, which is fetched now unless both are given.
-    When the agent asks for approval, so does the tool.
+    When the agent asks for approval, so does the tool. `timeout` is in seconds for each call;
+    inside an any2a server it defaults to the time that the turn has left.
     """
-    remote = RemoteTool(agent, name=name, description=description)
+    remote = RemoteTool(agent, name=name, description=description, timeout=timeout)
     key = f"any2a:{remote.name}"
 
     async def ask(
@@ -51,6 +53,7 @@ def remote_tool(
             waiting=link if ctx.tool_call_approved else None,
             decision=given.get(DECISION, True),
             links=[link for part in _results(ctx) if (link := _link(part, key))],
+            call_id=ctx.tool_call_id,
         )
         if not step.approvals:
             return ToolReturn(step.text, metadata={key: step.link})

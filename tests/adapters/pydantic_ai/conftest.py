@@ -1,9 +1,8 @@
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
-from pydantic_ai import (
-    Agent,
-)
+from pydantic_ai import Agent
 
 from any2a import RemoteAgent, serve
 from tests.frameworks.pydantic_ai import chat_model
@@ -23,6 +22,23 @@ def served():
             return RemoteAgent(server.url, token=token)
 
         yield start
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    """Serves an agent in the last one's place: at its address, and on its store."""
+    store = f"sqlite:///{tmp_path}/agents.db"
+    servers = []
+
+    def deploy(agent, **options):
+        if servers:
+            servers[-1].stop()
+            options["port"] = urlsplit(servers[-1].url).port
+        servers.append(serve(agent, name="shop", store=store, **options))
+        return RemoteAgent(servers[-1].url)
+
+    yield deploy
+    servers[-1].stop()
 
 
 @pytest.fixture

@@ -1,10 +1,135 @@
 """What a streaming caller sees before the answer."""
 
+from dataclasses import replace
+
+import pytest
 from pydantic_ai import (
+    Agent,
+    ModelAPIError,
+    ModelResponse,
     ModelRetry,
     PartStartEvent,
+    TextOutput,
+    TextPart,
 )
 from pydantic_ai.agent import WrapperAgent
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    Hooks,
+    ModelFallback,
+    PrefixTools,
+    ProcessHistory,
+    RetryOnModelErrors,
+)
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
+
+from any2a.testing import Call
+from any2a_pydantic_ai import guards
+from tests.adapters.pydantic_ai.helpers import streamed
+from tests.frameworks.pydantic_ai import chat_model
+
+SECRET, SAFE = "The code is 7391.", "The code is secret."
+
+
+def redact(text: str) -> str:
+    return text.replace("7391", "secret")
+
+
+def leaks(response: ModelResponse) -> bool:
+    return "7391" in response.text
+
+
+def redacted(response):
+    return replace(response, parts=[TextPart(redact(response.text))])
+
+
+class Redact(AbstractCapability):
+    async def after_model_request(self, ctx, *, request_context, response):
+        return redacted(response)
+
+
+class RedactingModel(WrapperModel):
+    async def request(self, *args, **kwargs):
+        return redacted(await super().request(*args, **kwargs))
+
+
+class RedactingAgent(WrapperAgent):
+    async def run(self, *args, **kwargs):
+        result = await super().run(*args, **kwargs)
+        return replace(result, output=redact(result.output))
+
+
+def with_validator(model):
+    agent = Agent(model)
+    agent.output_validator(redact)
+    return agent
+
+
+def with_hook(model):
+    hook = Hooks(after_model_request=lambda ctx, *, request_context, response: redacted(response))
+    return Agent(model, capabilities=[hook])
+
+
+GUARDED = {
+    "validator": with_validator,
+    "wrapped_validator": lambda m: WrapperAgent(with_validator(m)),
+    "output_function": lambda m: Agent(m, output_type=TextOutput(redact)),
+    "hook": with_hook,
+    "capability": lambda m: Agent(m, capabilities=[Redact()]),
+    "wrapped_capability": lambda m: Agent(m, capabilities=[PrefixTools(Redact(), prefix="p")]),
+    "dynamic_capability": lambda m: Agent(m, capabilities=[lambda ctx: Redact()]),
+    "model": lambda m: Agent(RedactingModel(m)),
+    "agent": lambda m: RedactingAgent(Agent(m)),
+    "fallback_model": lambda m: Agent(FallbackModel(m, WrapperModel(m), fallback_on=leaks)),
+    "fallback": lambda m: Agent(
+        m, capabilities=[ModelFallback(chat_model(m.base_url), fallback_on=leaks)]
+    ),
+    "retry": lambda m: Agent(m, capabilities=[RetryOnModelErrors(retry_on=leaks, initial_delay=0)]),
+}
+UNGUARDED = {
+    "wrapper": lambda m: WrapperAgent(Agent(m)),
+    "hook": lambda m: Agent(m, capabilities=[Hooks(before_run=lambda ctx: None)]),
+    "history": lambda m: Agent(m, capabilities=[ProcessHistory(lambda messages: messages)]),
+    "fallback_model": lambda m: Agent(FallbackModel(m, WrapperModel(m))),
+    "fallback": lambda m: Agent(m, capabilities=[ModelFallback(m, fallback_on=ModelAPIError)]),
+    "retry": lambda m: Agent(m, capabilities=[RetryOnModelErrors()]),
+}
+
+
+@pytest.mark.parametrize("build", GUARDED.values(), ids=GUARDED)
+async def test_text_that_a_guard_may_change_is_not_streamed(model, served, build):
+    model.play([SECRET, SAFE])
+
+    pieces, reply = await streamed(served(build(chat_model(model.url))), "What is the code?")
+
+    assert pieces in ("", SAFE) and reply.text == SAFE
+
+
+@pytest.mark.parametrize("build", UNGUARDED.values(), ids=UNGUARDED)
+async def test_what_cannot_change_the_text_does_not_stop_the_stream(model, served, build):
+    model.play([[Call("nothing"), "Let me see. "], "Hello."])
+
+    pieces, reply = await streamed(served(build(chat_model(model.url))), "Hi")
+
+    assert "Let me see." in pieces and reply.text == "Hello."
+
+
+async def test_a_private_name_that_has_gone_stops_only_the_stream(
+    agent_with, model, served, order, monkeypatch, caplog
+):
+    look_up = guards.attrgetter
+    monkeypatch.setattr(guards, "attrgetter", lambda name: look_up(f"{name}_renamed"))
+    guards._warn_once.cache_clear()
+    agent = agent_with()
+    agent.tool_plain(order, requires_approval=True)
+    model.play([["Let me see. ", Call("order", count=1)], "Ordered."])
+    remote = served(agent)
+
+    pieces, pause = await streamed(remote, "Order")
+
+    assert pieces == "" and (await remote.ask("yes", after=pause)).text == "Ordered."
+    assert caplog.text.count("has no Agent._output_validators") == 1
 
 
 async def test_the_agents_own_event_handler_still_runs(agent_with, model, served):

@@ -9,6 +9,7 @@ from any2a.adapter.contract import Adapter
 from any2a.adapter.errors import AuthRequired
 from any2a.adapter.events import Answer, Event, Paused
 from any2a.adapter.kit.endings import UNKEPT_RESULT, explain_model_error, was_refused
+from any2a.adapter.kit.exits import contained_tasks
 from any2a.adapter.kit.values import ToolCall
 from any2a.adapter.results import Emit, as_events
 from any2a.adapter.turn import Turn
@@ -59,7 +60,8 @@ class ChatAdapter(Adapter, Generic[H]):
                 history.add_result(call, turn.closing_note)
             history.add_input(turn)
         try:
-            return await self.step(history, turn, emit)
+            with contained_tasks():
+                return await self.step(history, turn, emit)
         except AuthRequired:
             raise  # The input stays, for after the sign-in.
         except BaseException as error:
