@@ -147,7 +147,8 @@ async def measure(name: str) -> bool:
 def main(only: str) -> None:
     click.echo("| Load | Outcome | Added peak memory | Times `pending_bytes` | CPU |")
     click.echo("|---|---|---|---|---|")
-    sys.exit(0 if all([asyncio.run(measure(name)) for name in LOADS if only in name]) else 1)
+    held = [asyncio.run(measure(name)) for name in LOADS if only in name]
+    sys.exit(0 if all(held) else 1)
 
 
 if __name__ == "__main__":

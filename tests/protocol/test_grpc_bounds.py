@@ -1,11 +1,16 @@
 """What gRPC checks before it parses a message."""
 
+import gc
+import weakref
+
 import grpc
 import pytest
 from a2a.compat.v0_3 import a2a_v0_3_pb2 as old
 from a2a.types import a2a_pb2 as new
 
+from any2a.server.bindings import grpc as binding
 from tests.protocol.bindings import channel_to
+from tests.support import eventually
 
 OLD, NEW = (
     f"/{version.DESCRIPTOR.services_by_name['A2AService'].full_name}/SendMessage"
@@ -54,3 +59,28 @@ async def test_as_many_values_as_the_limit_allows_get_through(plain_site):
     async with channel_to(plain_site.grpc) as channel:
         reply = await channel.unary_unary(NEW)(new_values(100_000))
     assert new.SendMessageResponse.FromString(reply).task.status.state == new.TASK_STATE_COMPLETED
+
+
+@pytest.mark.parametrize(
+    ("method", "raw"),
+    [(NEW, new_values(120_000)), (NEW, b""), (OLD, old_parts(1001))],
+    ids=["by the gate", "by the handler", "by the parser"],
+)
+async def test_a_refused_message_is_freed_at_once(plain_site, monkeypatch, method, raw):
+    """Large messages are few objects, so the collector would let gigabytes of them pile up."""
+    calls = weakref.WeakSet()
+
+    class Noted(binding.Outlet):
+        def __init__(self, outbox):
+            super().__init__(outbox)
+            calls.add(self)
+
+    monkeypatch.setattr(binding, "Outlet", Noted)
+    gc.disable()
+    try:
+        async with channel_to(plain_site.grpc) as channel:
+            code = await channel.unary_unary(method)(raw).code()
+        assert code.name in ("RESOURCE_EXHAUSTED", "INVALID_ARGUMENT")
+        await eventually(lambda: not calls, seconds=10)
+    finally:
+        gc.enable()

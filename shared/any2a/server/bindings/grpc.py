@@ -88,6 +88,8 @@ class GrpcServer:
             ("grpc.max_receive_message_length", self._limits.body_bytes),
             # Otherwise a second agent on the same port would silently get half the calls.
             ("grpc.so_reuseport", 0),
+            # With this probe, gRPC widens its windows and takes in messages that nobody has read.
+            ("grpc.http2.bdp_probe", 0),
         ]
         services = [
             grpc.method_handlers_generic_handler(
@@ -116,32 +118,40 @@ class GrpcServer:
         self, version: str, method: MethodDescriptor
     ) -> Callable[[object, _Rpc], Awaitable[None]]:
         async def serve(messages: object, rpc: _Rpc) -> None:
-            known = _Known()
-            servicer: _Servicer = _SERVICES[version][1](self._handler, known)
             try:
-                with ExitStack() as held:
-                    async with Outlet(self._outbox) as outlet:
-                        known.context, info = await self._let_in(rpc, version, outlet)
-                        request = await self._read(rpc, method, held)
-                        with (
-                            tracing.joined(info.headers),
-                            translating(known.context, grpc.aio.BaseError),
-                        ):
-                            await _answer(getattr(servicer, method.name)(request, rpc), rpc, outlet)
-                if outlet.hung_up:
-                    rpc.set_code(grpc.StatusCode.CANCELLED)
-                    rpc.set_details("The reply was not read in time.")
-            except Refusal as refusal:
-                metadata = tuple(
-                    (name.lower(), value)
-                    for name, value in refusal.headers.items()
-                    if name != "Connection"
-                )
-                await rpc.abort(grpc.StatusCode[refusal.status_name], str(refusal), metadata)
-            except A2AError as error:
-                await servicer.abort_context(error, rpc)
+                await self._serve(rpc, version, method)
+            except grpc.aio.AbortError as error:
+                # gRPC keeps this in a cycle, so its frames would keep each refused message.
+                error.__context__ = None
+                raise error.with_traceback(None) from None
 
         return serve
+
+    async def _serve(self, rpc: _Rpc, version: str, method: MethodDescriptor) -> None:
+        known = _Known()
+        servicer: _Servicer = _SERVICES[version][1](self._handler, known)
+        try:
+            with ExitStack() as held:
+                async with Outlet(self._outbox) as outlet:
+                    known.context, info = await self._let_in(rpc, version, outlet)
+                    request = await self._read(rpc, method, held)
+                    with (
+                        tracing.joined(info.headers),
+                        translating(known.context, grpc.aio.BaseError),
+                    ):
+                        await _answer(getattr(servicer, method.name)(request, rpc), rpc, outlet)
+            if outlet.hung_up:
+                rpc.set_code(grpc.StatusCode.CANCELLED)
+                rpc.set_details("The reply was not read in time.")
+        except Refusal as refusal:
+            metadata = tuple(
+                (name.lower(), value)
+                for name, value in refusal.headers.items()
+                if name != "Connection"
+            )
+            await rpc.abort(grpc.StatusCode[refusal.status_name], str(refusal), metadata)
+        except A2AError as error:
+            await servicer.abort_context(error, rpc)
 
     async def _let_in(
         self, rpc: _Rpc, version: str, outlet: Outlet
