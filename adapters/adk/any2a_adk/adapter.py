@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+from google.adk import telemetry
 from google.adk.agents import BaseAgent, LlmAgent, RunConfig
 from google.adk.agents.run_config import StreamingMode, ToolThreadPoolConfig  # type: ignore[attr-defined]
 from google.adk.apps import App, ResumabilityConfig
@@ -26,9 +27,11 @@ from any2a.adapter import (
     as_events,
     per_turn,
 )
+from any2a_adk.content import ReceivedMessage
+from any2a_adk.handover import RemoteSubAgent
 from any2a_adk.profile import describe
 from any2a_adk.run import TurnRunner
-from any2a_adk.state import Conversation, OneSession
+from any2a_adk.state import Conversation, OneSession, running
 from any2a_adk.streaming import streaming_nodes
 from any2a_adk.tree import AgentTree, agent_tools
 
@@ -74,14 +77,27 @@ class AdkAdapter(Adapter):
             memory_service=memory_service or InMemoryMemoryService(),
         )
         self._tree = AgentTree(self._runner.agent)
-        config = _by_default(run_config or RunConfig(), tool_thread_pool_config=_TOOL_THREADS)
+        self._run_config = run_config or RunConfig()
         # An owner who turns streaming on has guards that see pieces under ADK's own runner too.
-        guards = config.streaming_mode != StreamingMode.SSE
+        guards = self._run_config.streaming_mode != StreamingMode.SSE
         self._streaming = streaming_nodes(self._tree, app.plugins, guards=guards)
-        asks_models = any(isinstance(self._tree.find(name), LlmAgent) for name in self._streaming)
-        mode = StreamingMode.SSE if asks_models else StreamingMode.NONE
-        self._config = config
-        self._streaming_config = _by_default(config, streaming_mode=mode)
+        self._hands_over = any(isinstance(node, RemoteSubAgent) for node in self._tree.nodes)
+
+    @cached_property
+    def _config(self) -> RunConfig:
+        """Made for the first turn, by when the environment is set."""
+        defaults: dict[str, object] = {"tool_thread_pool_config": _TOOL_THREADS}
+        # Or ADK reads the environment again for every span. It marks this field experimental.
+        if "telemetry" in RunConfig.model_fields and hasattr(telemetry, "TelemetryConfig"):
+            defaults["telemetry"] = telemetry.TelemetryConfig()
+        return _by_default(self._run_config, **defaults)
+
+    @cached_property
+    def _streaming_config(self) -> RunConfig:
+        speakers = map(self._tree.find, self._streaming)
+        needs_pieces = any(isinstance(node, LlmAgent | RemoteSubAgent) for node in speakers)
+        mode = StreamingMode.SSE if needs_pieces else StreamingMode.NONE
+        return _by_default(self._config, streaming_mode=mode)
 
     @classmethod
     def serves(cls, candidate: object) -> bool:
@@ -96,7 +112,11 @@ class AdkAdapter(Adapter):
 
     async def _run(self, turn: Turn, emit: Emit) -> Answer | Paused:
         conversation = turn.load(Conversation.decode) or Conversation()
+        running.set((turn.conversation_key, conversation))  # For this task and those it starts.
         state = await self._state(turn)
+        if not (turn.resumes or turn.recovers):
+            needed = self._hands_over and (turn.files or turn.data)
+            conversation.received = ReceivedMessage.of(turn) if needed else None
         runner = copy(self._runner)
         runner.session_service = self._sessions or OneSession(conversation)
         runner.artifact_service = runner.artifact_service or conversation.artifacts

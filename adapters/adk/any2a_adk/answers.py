@@ -1,7 +1,7 @@
 """The answer among a turn's events."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from google.adk.agents import LlmAgent
@@ -9,12 +9,33 @@ from google.adk.events import Event
 from google.adk.workflow import BaseNode
 from google.genai import types
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
-from any2a.adapter import Answer, as_answer, json_answer
-from any2a_adk.content import text_of
+from any2a.adapter import Answer, Data, as_answer, json_answer
+from any2a_adk.content import inline_data, text_of
 from any2a_adk.endings import error_in, failure_in
 from any2a_adk.profile import STEERING_TOOLS
 from any2a_adk.tree import AgentTree
+
+_RECORDED = "any2a_answer"
+
+
+def record_answer(event: Event, answer: Answer) -> None:
+    """Keep on the event that has a remote agent's text the rest of its answer."""
+    items = answer.data if isinstance(answer.data, list | tuple) else [answer.data]
+    parts = [asdict(item) for item in items if isinstance(item, Data)]
+    fields = {"parts": parts} if parts else {"data": answer.data}
+    event.custom_metadata = {_RECORDED: to_jsonable_python({**fields, "metadata": answer.metadata})}
+    if answer.truncated:
+        event.finish_reason = types.FinishReason.MAX_TOKENS
+
+
+def output_of(event: Event) -> Any:
+    """What the next node gets of a recorded answer: its data, or else its text."""
+    if (recorded := (event.custom_metadata or {}).get(_RECORDED)) is None:
+        return None
+    data = recorded["parts"][0]["value"] if "parts" in recorded else recorded.get("data")
+    return text_of(event.content) if data is None else data
 
 
 def answer_in(events: Sequence[Event], tree: AgentTree) -> Answer:
@@ -37,7 +58,7 @@ def answer_in(events: Sequence[Event], tree: AgentTree) -> Answer:
         return Answer()
     if len(last) == 1:
         event, said = last[0]
-        answer = _typed(said, tree.find(event.author))
+        answer = _remote_answer(event) or _typed(said, tree.find(event.author))
     else:
         order = {node.name: index for index, node in enumerate(tree.nodes)}
         last.sort(key=lambda pair: order.get(pair[0].author, len(order)))
@@ -47,6 +68,8 @@ def answer_in(events: Sequence[Event], tree: AgentTree) -> Answer:
 
 
 def _said(event: Event) -> Any:
+    if _remote_answer(event):
+        return text_of(event.content)
     if isinstance(event.output, types.Content):
         return text_of(event.output)
     if event.output is not None:
@@ -61,6 +84,17 @@ def _said(event: Event) -> Any:
             case [*_, types.FunctionResponse(name=name, response=dict(response))]:
                 if name not in STEERING_TOOLS:
                     return response["result"] if response.keys() == {"result"} else response
+    return None
+
+
+def _remote_answer(event: Event) -> Answer | None:
+    """An answer of `remote_agent`, or one of `RemoteA2aAgent` that has data."""
+    if (recorded := (event.custom_metadata or {}).get(_RECORDED)) is not None:
+        data = [Data(**part) for part in recorded.get("parts", ())] or recorded.get("data")
+        return Answer(text_of(event.content), data=data, metadata=recorded["metadata"])
+    if not event.get_function_calls() and (values := inline_data(event.content)):
+        data = values[0] if len(values) == 1 else [Data(value) for value in values]
+        return Answer(text_of(event.content), data=data)
     return None
 
 

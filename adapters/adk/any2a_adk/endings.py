@@ -9,6 +9,8 @@ from any2a_adk.content import text_of
 from any2a_adk.tree import AgentTree
 
 NO_CONTENT = "MODEL_RETURNED_NO_CONTENT"
+A2A_RESPONSE = "a2a:response"
+"""In the metadata of the events of a `RemoteA2aAgent`."""
 
 _ORDINARY = (None, types.FinishReason.STOP, types.FinishReason.FINISH_REASON_UNSPECIFIED)
 _BLOCKED_PROMPT = frozenset(reason.value for reason in types.BlockedReason)
@@ -56,8 +58,8 @@ def _check_model(event: Event, tree: AgentTree) -> None:
 
 def _check_remote_agent(event: Event) -> None:
     """`RemoteA2aAgent` passes a task's last words on as an answer, however the task ended."""
-    match event.custom_metadata:
-        case {"a2a:response": {"status": {"state": str(state)}}}:
+    match (event.custom_metadata or {}).get(A2A_RESPONSE):
+        case {"status": {"state": str(state)}}:
             ending = state.rpartition("_")[2].lower()
         case _:
             ending = ""

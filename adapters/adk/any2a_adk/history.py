@@ -10,6 +10,7 @@ from any2a.adapter import UNKEPT_RESULT
 
 ABORTED = "INVOCATION_ABORTED"
 CONFIRMATION = "adk_request_confirmation"
+INPUT_REQUEST = "adk_request_input"
 
 _LOST_ANSWER = "The user's answer was lost. Ask again."
 _UNKEPT_MESSAGE = "[A message is left out here, as a model could not take it.]"

@@ -18,12 +18,12 @@ from any2a.adapter import (
     ToolCall,
     call_as_question,
 )
-from any2a_adk.history import ABORTED, CONFIRMATION
+from any2a_adk.endings import A2A_RESPONSE
+from any2a_adk.history import ABORTED, CONFIRMATION, INPUT_REQUEST
 from any2a_adk.remote import DECISIONS, LINK
 from any2a_adk.tree import AgentTree
 
 _CREDENTIAL = "adk_request_credential"
-_INPUT = "adk_request_input"
 _OUTLINE = "any2a_outline"
 _STOCK_HINT = "Please approve or reject the tool call"
 
@@ -43,6 +43,16 @@ class OpenCall:
     def gated_id(self) -> str | None:
         """For a confirmation, the id of the call that waits for it."""
         return self.args["originalFunctionCall"].get("id") if self.name == CONFIRMATION else None
+
+    @property
+    def link(self) -> str | None:
+        """For a remote agent's pause, passed on by `remote_agent` or `remote_tool`."""
+        asked = self.args.get("toolConfirmation") if self.name == CONFIRMATION else None
+        holder = asked.get("payload") if asked else None
+        for fields in (self.event.custom_metadata, holder):
+            if isinstance(fields, dict) and LINK in fields:
+                return str(fields[LINK])
+        return None
 
     def result(self, response: dict[str, Any]) -> types.Part:
         result = types.FunctionResponse(id=self.id, name=self.name, response=response)
@@ -75,10 +85,10 @@ def requests_in(
 def _request(call: OpenCall, arguments: Mapping[str | None, Mapping[str, Any]]) -> Request:
     if call.name == _CREDENTIAL:
         raise AuthRequired(f"A tool of {call.event.author} needs you to sign in.")
+    if call.link:
+        return Relay(call.link, id=call.id)
     if call.name == CONFIRMATION:
         asked = call.args.get("toolConfirmation") or {}
-        if isinstance(payload := asked.get("payload"), dict) and LINK in payload:
-            return Relay(payload[LINK], id=call.id)
         hint = str(asked.get("hint") or "")
         original = call.args["originalFunctionCall"]
         reason = "" if hint.startswith(_STOCK_HINT) else hint
@@ -86,7 +96,7 @@ def _request(call: OpenCall, arguments: Mapping[str | None, Mapping[str, Any]]) 
         # What a callback adds is the owner's, and may be a secret.
         shown = {k: v for k, v in arguments.get(call.gated_id, sent).items() if k in sent}
         return Approval(original["name"], shown, id=call.id, reason=reason)
-    if call.name == _INPUT:
+    if call.name == INPUT_REQUEST:
         text = str(call.args.get("message") or "The agent needs your input.")
         if (details := call.args.get("payload")) is not None:
             text += f"\n{json.dumps(details, ensure_ascii=False, default=str)}"
@@ -105,6 +115,17 @@ def has_moved(call: OpenCall, tree: AgentTree) -> bool:
     """Whether the agent was changed so that ADK would resume elsewhere, or from the start."""
     stamped = (call.event.custom_metadata or {}).get(_OUTLINE)
     return stamped is not None and stamped != tree.outline(call.event)
+
+
+def check_deliverable(call: OpenCall, tree: AgentTree) -> None:
+    """A `RemoteA2aAgent` that runs as a node is not run again: the answer becomes its output."""
+    event, node = call.event, tree.find(call.event.author)
+    from_a_peer = A2A_RESPONSE in (event.custom_metadata or {})
+    if from_a_peer and node and node.name == event.node_info.name and not node.rerun_on_resume:
+        raise Failed(
+            f"ADK cannot pass an answer on to the RemoteA2aAgent {node.name}, so nothing has run. "
+            "This agent's owner can put any2a_adk.remote_agent(url) in its place."
+        )
 
 
 def answered_calls(events: Sequence[Event], answers: Mapping[str, Any]) -> list[OpenCall]:
@@ -134,10 +155,10 @@ def answer_events(calls: Sequence[OpenCall], answers: Mapping[str, Any]) -> list
 
 
 def _answer(call: OpenCall, answer: Any) -> types.Part:
+    if call.link and isinstance(answer, Mapping):
+        return call.result({"confirmed": any(answer.values()), "payload": {DECISIONS: {**answer}}})
     if call.name != CONFIRMATION:
         return call.result({"result": answer})
-    if isinstance(answer, Mapping):
-        return call.result({"confirmed": any(answer.values()), "payload": {DECISIONS: {**answer}}})
     # A tool that asks with a payload expects one back, and a yes takes it as it was proposed.
     payload = call.args.get("toolConfirmation", {}).get("payload")
     return call.result({"confirmed": answer, "payload": payload})

@@ -4,7 +4,7 @@ Approvals use ADK's tool confirmation. Its other way to pause, a generator that 
 `RequestInput`, cancels and reruns the calls beside it, and fails under a `SequentialAgent`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -16,7 +16,7 @@ from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import DENIED
+from any2a.adapter import DENIED, relay_call
 
 # Keys in the payload of a confirmation.
 LINK = "any2a_link"
@@ -27,14 +27,28 @@ _WAITING = {"error": "The remote agent needs the user's approval, and does not h
 
 
 def remote_tool(
-    agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
+    agent: str | RemoteAgent | Directory,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float | None = None,
 ) -> BaseTool:
     """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
 
     The name and description come from the card, which is fetched now unless both are given.
-    When the agent asks for approval, the tool asks for confirmation.
+    When the agent asks for approval, the tool asks for confirmation. `timeout` is in seconds;
+    inside a server it defaults to the time that the turn has left.
     """
-    return RemoteAgentTool(RemoteTool(agent, name=name, description=description))
+    return RemoteAgentTool(RemoteTool(agent, name=name, description=description, timeout=timeout))
+
+
+def links_key(name: str) -> str:
+    """Where in the session's state a tool or an agent keeps its remote conversations."""
+    return f"any2a:{name}"
+
+
+def with_link(links: Iterable[str] | None, link: str, *, replacing: str | None) -> list[str]:
+    return [*(each for each in links or () if each not in (replacing, link)), link]
 
 
 class RemoteAgentTool(BaseTool):
@@ -63,24 +77,22 @@ class RemoteAgentTool(BaseTool):
         if asked and decided and not answer:
             return _pause(tool_context, asked.hint, {**(asked.payload or {}), _AGAIN: False})
 
-        key = f"any2a:{self.name}"
+        key, call_id = links_key(self.name), tool_context.function_call_id
         if decided and answer:
             given = answer.payload if isinstance(answer.payload, dict) else {}
-            step = await self._remote.decide(decided, given.get(DECISIONS, answer.confirmed))
+            decision = given.get(DECISIONS, answer.confirmed)
+            step = await self._remote.decide(decided, decision, call_id=call_id)
         elif answer and not answer.confirmed:
             return {"error": DENIED}
-        elif isinstance(message := args.get("message"), str):
+        elif isinstance(args.get("message"), str):
             links = tool_context.state.get(key) or ()
-            step = await self._remote.call(message, agent=args.get("agent"), links=links)
+            step = await relay_call(self._remote, args, links=links, call_id=call_id)
         else:
             return {"error": "Give the message as text, in the argument `message`."}
 
         # Read again, as a call beside this one may have added its link.
-        earlier = tool_context.state.get(key) or ()
-        tool_context.state[key] = [
-            *(link for link in earlier if link not in (decided, step.link)),
-            step.link,
-        ]
+        earlier = tool_context.state.get(key)
+        tool_context.state[key] = with_link(earlier, step.link, replacing=decided)
         if not step.approvals:
             return step.text
         approvals = [asdict(approval) for approval in step.approvals]

@@ -22,6 +22,7 @@ from any2a.adapter import (
     Refused,
     Rejected,
     Turn,
+    contained_tasks,
     explain_model_error,
     unwrap,
     was_refused,
@@ -31,7 +32,6 @@ from any2a_adk.answers import answer_in
 from any2a_adk.calls import ToolWatcher
 from any2a_adk.content import file_of, inline_files, text_of, user_message
 from any2a_adk.endings import failure_in
-from any2a_adk.exits import contained_tasks
 from any2a_adk.history import Reader, latest_exchange
 from any2a_adk.models import ModelWatcher
 from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
@@ -144,6 +144,8 @@ class TurnRunner:
             if any(pauses.has_moved(call, self._tree) for call in calls):
                 await self._close(session, _NOT_RUN)
                 raise AgentChanged
+            for call in calls:
+                pauses.check_deliverable(call, self._tree)
             self._tools.undelivered = {
                 call.gated_id
                 for call in calls
@@ -260,7 +262,7 @@ class TurnRunner:
         versions: dict[str, int] = {}
         for event in session.events[self._unfinished.start :]:
             if event.author != "user":
-                files += inline_files(event)
+                files += inline_files(event.content)
                 versions |= event.actions.artifact_delta
         for name, version in versions.items():
             assert self._runner.artifact_service

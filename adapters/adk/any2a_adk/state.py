@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, Self
 
 from google.adk.artifacts import InMemoryArtifactService
@@ -11,6 +12,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from any2a.adapter import encode_state
+from any2a_adk.content import ReceivedMessage
 from any2a_adk.history import live
 
 # JSON has no other raw line break, so this marks where the session's events begin.
@@ -44,6 +46,8 @@ class Conversation(BaseModel):
     artifacts: InMemoryArtifactService = Field(default_factory=InMemoryArtifactService)
     unfinished: UnfinishedTurn | None = None
     """Only in a durable turn's checkpoints."""
+    received: ReceivedMessage | None = None
+    """The latest message, if it has files or data that a `remote_agent` may need."""
 
     _written: tuple[Sequence[Event], bytes] = PrivateAttr(((), b""))
     """Events and their JSON. An event never changes, so each is encoded once."""
@@ -73,6 +77,16 @@ class Conversation(BaseModel):
         written = b",".join(filter(None, [written, *map(encode_event, events[len(known) :])]))
         self._written = list(events), written
         return written
+
+
+running: ContextVar[tuple[str, Conversation]] = ContextVar("any2a_adk_conversation")
+"""The conversation of the running turn, and the id of its session."""
+
+
+def served_conversation(session: Session) -> Conversation | None:
+    """`None` under ADK's own runner, and in the session that an `AgentTool` makes."""
+    id, conversation = running.get((None, None))
+    return conversation if id == session.id else None
 
 
 def encode_event(event: Event) -> bytes:

@@ -1,0 +1,159 @@
+"""Durable turns in the kinds of agent that the contract does not build."""
+
+import asyncio
+from contextlib import ExitStack
+from threading import Event
+
+import pytest
+from google.adk.integrations.openai import OpenAILlm
+from google.adk.sessions import InMemorySessionService
+from google.adk.tools import AgentTool, ToolContext
+from google.adk.workflow import START, Workflow
+from openai import AsyncOpenAI
+
+from any2a import Limits, RemoteAgent, serve
+from any2a.adapter import INTERRUPTED
+from any2a.testing import Call, Hold
+from any2a_adk import AdkAdapter, remote_agent
+from tests.adapters.adk.helpers import NESTINGS, PATIENCE, nested, results
+
+
+@pytest.fixture
+def redeploy(tmp_path):
+    """Begins a turn, stops its server once `reached` is set, and has the next one finish it."""
+    options = {"store": f"sqlite:///{tmp_path}/agents.db", "limits": Limits(drain_seconds=0)}
+
+    def redeploy(agent, reached, then=lambda: None):
+        with serve(agent, durable=True, debug=True, **options) as old:
+            job = RemoteAgent(old.url).submit_sync("Go.")
+            assert reached.wait(PATIENCE)
+        then()
+        new = servers.enter_context(serve(agent, durable=True, debug=True, **options))
+        return RemoteAgent(new.url, timeout=PATIENCE).wait_sync(job.task_id)
+
+    with ExitStack() as servers:
+        yield redeploy
+
+
+class Bank:
+    def __init__(self):
+        self.runs, self.reached, self.checked = [], Event(), Event()
+
+    def check(self, tool_context: ToolContext) -> str:
+        """Check the balance."""
+        self.runs.append("check")
+        tool_context.state["balance"] = 5
+        return "Checked"
+
+    async def pay(self) -> str:
+        """Pay."""
+        self.runs.append("pay")
+        self.reached.set()
+        await asyncio.Event().wait()
+
+
+def fresh(url):
+    """A model that keeps no connection, as none outlives its server's event loop."""
+    headers = {"Connection": "close"}
+    return OpenAILlm(client=AsyncOpenAI(base_url=url, api_key="test", default_headers=headers))
+
+
+@pytest.mark.parametrize("kind", ["transfer", "single_turn", *NESTINGS])
+def test_a_turn_goes_on_inside_any_agent(llm, redeploy, kind):
+    bank = Bank()
+    mode = {"mode": kind} if kind == "single_turn" else {}
+    script = [Call("check"), Call("pay"), "Unsure."]
+    agent = clerk = llm("clerk", script, on=fresh, tools=[bank.check, bank.pay], **mode)
+    if kind == "transfer":
+        script = [Call("transfer_to_agent", agent_name="clerk")]
+        agent = llm("desk", script, on=fresh, sub_agents=[clerk])
+    elif mode:
+        script = [Call("clerk", request="Pay."), results]
+        agent = llm("desk", script, on=fresh, sub_agents=[clerk])
+    else:
+        agent = nested(kind, clerk, llm)
+
+    reply = redeploy(agent, bank.reached)
+
+    assert ("After." if kind in NESTINGS else "Unsure.") in reply.text
+    checked, paid = llm.seen("clerk").texts("tool")
+    assert (bank.runs, "Checked" in checked, INTERRUPTED in paid) == (["check", "pay"], True, True)
+
+
+def test_a_call_that_finished_beside_a_running_one_keeps_its_result_and_state(llm, redeploy):
+    bank = Bank()
+
+    async def pay() -> str:
+        """Pay."""
+        assert await asyncio.to_thread(bank.checked.wait, PATIENCE)
+        await bank.pay()
+
+    clerk = llm(
+        "clerk",
+        [[Call("check"), Call("pay")], results],
+        on=fresh,
+        instruction="Balance: {balance?}",
+        tools=[bank.check, pay],
+        after_tool_callback=lambda **_: bank.checked.set(),
+    )
+
+    reply = redeploy(clerk, bank.reached)
+
+    assert "Checked" in reply.text and INTERRUPTED in reply.text
+    assert bank.runs == ["check", "pay"] and "Balance: 5" in llm.seen("clerk").transcript
+
+
+def test_an_agent_that_is_a_tool_is_one_call(llm, redeploy):
+    bank = Bank()
+    clerk = llm("clerk", [Call("pay")], tools=[bank.pay])
+    desk = llm("desk", [Call("clerk", request="Pay."), results], on=fresh, tools=[AgentTool(clerk)])
+
+    assert INTERRUPTED in redeploy(desk, bank.reached).text
+    assert bank.runs == ["pay"]
+
+
+@pytest.mark.parametrize("output", ["Booked", None])
+def test_a_node_that_finished_does_not_run_again(llm, redeploy, output):
+    runs, hold = [], Hold()
+
+    def book():
+        runs.append("book")
+        return output
+
+    writer = llm("writer", [[hold], "Written."], on=fresh)
+    workflow = Workflow(name="books", edges=[(START, book, writer)])
+
+    assert (redeploy(workflow, hold.reached).text, runs) == ("Written.", ["book"])
+
+
+def test_a_turn_goes_on_from_the_owners_session_service(llm, redeploy):
+    bank = Bank()
+    script = [Call("check"), Call("pay"), results]
+    clerk = llm("clerk", script, on=fresh, tools=[bank.check, bank.pay])
+
+    reply = redeploy(AdkAdapter(clerk, session_service=InMemorySessionService()), bank.reached)
+
+    assert INTERRUPTED in reply.text and bank.runs == ["check", "pay"]
+    assert llm.seen("clerk").texts("user") == ["Go."]
+
+
+@pytest.mark.parametrize("kind", ["transfer", "sequence", "workflow"])
+def test_a_remote_agents_task_is_picked_up(llm, start, redeploy, kind):
+    jobs, started, may_finish = [], Event(), Event()
+
+    def books(text: str) -> str:
+        jobs.append(text)
+        started.set()
+        assert may_finish.wait(PATIENCE)
+        return "Closed."
+
+    remote = remote_agent(start(books))
+    if kind == "transfer":
+        script = [Call("transfer_to_agent", agent_name="books")]
+        agent = llm("desk", script, on=fresh, sub_agents=[remote])
+    else:
+        agent = nested(kind, remote, llm)
+
+    reply = redeploy(agent, started, then=may_finish.set)
+
+    assert (reply.text, jobs) == ("Closed." if kind == "transfer" else "After.", ["Go."])
