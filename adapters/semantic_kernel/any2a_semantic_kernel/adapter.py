@@ -1,113 +1,124 @@
 """The adapter for Semantic Kernel."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from semantic_kernel.agents import ChatCompletionAgent
+from semantic_kernel.agents import Agent, ChatCompletionAgent
+from semantic_kernel.agents.orchestration.orchestration_base import OrchestrationBase
 from semantic_kernel.connectors.mcp import MCPPluginBase
 from semantic_kernel.exceptions import KernelException
 
 from any2a.adapter import (
-    Adapter,
     Answer,
     AuthRequired,
-    Event,
+    ChatAdapter,
+    Emit,
+    Failed,
     Paused,
     PerTurn,
     Profile,
     Rejected,
     Tool,
+    ToolErrors,
+    ToolGate,
     Turn,
-    as_events,
+    check_tool_errors,
+    contained_tasks,
     per_turn,
     unwrap,
 )
 from any2a_semantic_kernel.calls import Scope
-from any2a_semantic_kernel.content import IMAGE_TYPES, answer_of, user_message
+from any2a_semantic_kernel.content import answer_of
 from any2a_semantic_kernel.mcp import McpPlugins
-from any2a_semantic_kernel.profile import tools_of
-from any2a_semantic_kernel.run import Run
+from any2a_semantic_kernel.orchestration import Team, TeamState
+from any2a_semantic_kernel.profile import image_types, tools_of
+from any2a_semantic_kernel.run import AgentRun
 from any2a_semantic_kernel.state import Conversation
 
 
-class SemanticKernelAdapter(Adapter):
-    """Serves a `ChatCompletionAgent`.
+class SemanticKernelAdapter(ChatAdapter[Conversation]):
+    """Serves a `ChatCompletionAgent`, or an orchestration of them.
 
     Args:
         arguments: Makes kernel arguments from the turn, for the instructions and the functions.
             They win over the agent's own, and over the model's.
         mcp_plugins: MCP plugins to connect at start-up and close at shutdown.
+        tool_errors: Whether a function's exception fails the task, or goes to the model.
     """
 
-    state_format = "semantic-kernel/1"
+    state_format = "semantic-kernel/2"
+    older_state_formats = ("semantic-kernel/1",)
 
     def __init__(
         self,
-        agent: ChatCompletionAgent,
+        agent: ChatCompletionAgent | OrchestrationBase[Any, Any],
         *,
         arguments: PerTurn[Mapping[str, Any]] | None = None,
         mcp_plugins: Sequence[MCPPluginBase] = (),
+        tool_errors: ToolErrors = "fail",
     ) -> None:
-        if not isinstance(agent, ChatCompletionAgent):
+        if not isinstance(agent, ChatCompletionAgent | OrchestrationBase):
             raise TypeError(
                 f"any2a needs a ChatCompletionAgent, but got {type(agent).__name__}. Pass "
                 "ChatCompletionAgent(kernel=...), or a function that calls what you have."
             )
-        if not agent.kernel.services:
+        self._agent = Team(agent) if isinstance(agent, OrchestrationBase) else agent
+        self._members = self._agent.members if isinstance(self._agent, Team) else [self._agent]
+        if not all(member.kernel.services for member in self._members):
             raise ValueError("This agent has no model. Pass ChatCompletionAgent(service=...).")
-        if not isinstance(mcp_plugins, Sequence) or not all(
-            isinstance(plugin, MCPPluginBase) for plugin in mcp_plugins
-        ):
-            raise TypeError("mcp_plugins= takes a list of MCP plugins. Pass [MCPStdioPlugin(...)].")
-        self._agent = agent
         self._arguments = per_turn("arguments", arguments)
         self._mcp = McpPlugins(mcp_plugins)
+        self._tool_errors = check_tool_errors(tool_errors)
         self._tools: dict[str, Tool] = {}
+
+    @classmethod
+    def serves(cls, candidate: object) -> bool:
+        return isinstance(candidate, Agent | OrchestrationBase)
 
     async def describe(self) -> Profile:
         try:
-            await self._mcp.connect(self._agent.kernel)
-            self._tools = tools_of(self._agent, self._mcp)
+            await self._mcp.connect(self._members[0].kernel)
+            self._tools = tools_of(self._members, self._mcp)
         except BaseException:
             await self._mcp.aclose()
             raise
+        tools = list(self._tools.values())
+        if isinstance(agent := self._agent, Team):
+            return agent.profile(tools)
+        media_types, url_types = image_types(agent)
         return Profile(
             # An agent that was given no name has a random one.
-            name=self._agent.name if "name" in self._agent.model_fields_set else None,
-            description=self._agent.description,
-            tools=list(self._tools.values()),
-            media_types=IMAGE_TYPES,
-            url_types=IMAGE_TYPES,
+            name=agent.name if "name" in agent.model_fields_set else None,
+            description=agent.description,
+            tools=tools,
+            media_types=media_types,
+            url_types=url_types,
+            resumable=True,
         )
 
-    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        # Functions report their start while the agent's stream is silent.
-        return as_events(partial(self._run, turn))
+    def load(self, state: bytes | None) -> Conversation:
+        return (TeamState if isinstance(self._agent, Team) else Conversation).load(state)
 
-    async def _run(self, turn: Turn, emit: Callable[[Event], None]) -> Answer | Paused:
-        conversation = turn.load(Conversation.model_validate_json) or Conversation()
-        arguments = await self._arguments(turn) or {}
+    async def step(self, history: Conversation, turn: Turn, emit: Emit) -> Answer | Paused:
+        scope = Scope(turn, await self._arguments(turn) or {}, self._tools, self._mcp)
+        gate = ToolGate(turn, emit, history, tool_errors=self._tool_errors)
+        deltas = emit if turn.streamed else None
         try:
-            if not turn.resumes:
-                conversation.close_open_calls(turn.closing_note)
-                conversation.add_input(user_message(turn))
-            scope = Scope(turn, arguments, self._tools, self._mcp, emit)
-            run = Run(self._agent, conversation, scope, streams=True)
-            text = await run.answer()
-        except BaseException as error:
+            with contained_tasks():
+                if isinstance(self._agent, Team):
+                    return await self._agent.step(history, gate, deltas, scope)
+                run = AgentRun(self._agent, history, gate, scope)
+                text = await run.answer(deltas)
+        except KernelException as error:
             # Semantic Kernel wraps what a function in the instructions raises.
             cause = unwrap(error, lambda outer: isinstance(outer, KernelException))
-            if not isinstance(cause, AuthRequired):
-                conversation.drop_unanswered_input()
-            if isinstance(cause, Rejected | AuthRequired):
+            if isinstance(cause, Rejected | AuthRequired | Failed):
                 raise cause from None
             raise
-        finally:
-            turn.save(conversation.encode())
-        if text is None:
-            return Paused(scope.requests)
-        return answer_of(text, run.settings) if run.filter_answer is None else Answer(text)
+        return gate.outcome() or replace(
+            answer_of(text, run.response.format), truncated=run.response.truncated
+        )
 
     async def aclose(self) -> None:
         await self._mcp.aclose()

@@ -1,40 +1,32 @@
-"""One function call of a served agent: it runs, pauses or fails."""
+"""One function call of a served agent, on its way through the gate and the owner's filters."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
-from inspect import isasyncgen, isawaitable, iscoroutinefunction, isgenerator
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from semantic_kernel import Kernel
 from semantic_kernel.agents import ChatCompletionAgent
-from semantic_kernel.contents import AuthorRole, ChatMessageContent
-from semantic_kernel.contents.binary_content import BinaryContent
+from semantic_kernel.contents import ChatHistory, FunctionResultContent
 from semantic_kernel.exceptions import FunctionExecutionException, KernelInvokeException
-from semantic_kernel.filters import AutoFunctionInvocationContext, FunctionInvocationContext
+from semantic_kernel.functions import FunctionResult
 
-from any2a import RemoteTool
 from any2a.adapter import (
     Approval,
-    Event,
-    Progress,
     Question,
-    Relay,
-    Request,
     Tool,
+    ToolCall,
+    ToolGate,
     Turn,
-    in_thread,
+    call_function,
+    needs_approval,
     unwrap,
 )
-from any2a_semantic_kernel.content import file_of
-from any2a_semantic_kernel.mcp import McpPlugins, home_loop
-from any2a_semantic_kernel.pauses import needs_approval, unlock
-from any2a_semantic_kernel.profile import chat_agent_behind
+from any2a_semantic_kernel.content import without_files
+from any2a_semantic_kernel.mcp import McpPlugins, on_home_loop
+from any2a_semantic_kernel.profile import agent_behind
 from any2a_semantic_kernel.remote import remote_behind
-from any2a_semantic_kernel.state import Conversation, Pause
-
-Next: TypeAlias = Callable[[Any], Awaitable[None]]
-RunAgent: TypeAlias = Callable[[ChatCompletionAgent, Conversation], Awaitable[str | None]]
+from any2a_semantic_kernel.state import Conversation
 
 
 @dataclass(frozen=True)
@@ -45,124 +37,106 @@ class Scope:
     arguments: Mapping[str, Any]
     tools: Mapping[str, Tool]
     mcp: McpPlugins
-    emit: Callable[[Event], None]
-    requests: list[Request] = field(default_factory=list)
 
 
-class Call:
-    """Afterwards, `pause` or `error` is set if the call has no result."""
+@dataclass
+class FunctionCall:
+    conversation: Conversation
+    kernel: Kernel
+    gate: ToolGate
+    scope: Scope
+    call: ToolCall
+    run_sub_agent: Callable[..., Awaitable[str]]
+    _started: bool = False
+    _error: BaseException | None = None
+    _request: Approval | Question | None = None
 
-    def __init__(
-        self,
-        context: AutoFunctionInvocationContext,
-        resumed: Pause | None,
-        scope: Scope,
-        run_agent: RunAgent,
-    ) -> None:
-        assert context.function_call_content is not None
-        self._context = context
-        self._content = context.function_call_content
-        self._function = context.function
-        self._resumed = resumed
-        self._scope = scope
-        self._run_agent = run_agent
-        known = scope.tools.get(self._function.fully_qualified_name)
-        self._name = (known or self._function).name
-        self._started = self._function.is_prompt
-        self.pause: Pause | None = None
-        self.error: BaseException | None = None
+    async def run(self, history: ChatHistory, options: Mapping[str, Any]) -> list[Any]:
+        """The messages that the owner's filters add to the history, and then the result."""
+        # Last in the list is outermost, where no filter of the owner's can undo a pause.
+        filters = [*self.kernel.auto_function_invocation_filters, (id(self), self._filter)]
+        kernel = self.kernel.model_copy(update={"auto_function_invocation_filters": filters})
+        own = history.model_copy(update={"messages": list(history.messages)})
+        await kernel.invoke_function_call(self.conversation.content_of(self.call), own, **options)
+        return [*own.messages[len(history) : -1], own[-1]]
 
-    async def run(self, kernel: Kernel, next: Next) -> None:
-        """Go on to the owner's filters and the function, which get `kernel` as theirs."""
-        method = getattr(self._function, "method", None)
-        if self._resumed and self._resumed.kind == "approval":
-            unlock(method)
-        elif needs_approval(method):
-            asked = self._content.to_kernel_arguments()
-            shown = {name: asked[name] for name in asked if name not in self._scope.arguments}
-            self._wait(Approval(self._name, shown), "approval")
-            return
-        self._scope.emit(Progress.using(self._name))
-        # Left alone, the model's arguments would win, and it could name another caller.
-        self._context.arguments.update(self._scope.arguments)
-        if method is not None:
-            self._context.function = self._function.model_copy(update={"method": self._invoke})
-        filters = [*kernel.function_invocation_filters, (id(self), self._watch)]
-        self._context.kernel = kernel.model_copy(update={"function_invocation_filters": filters})
-        try:
-            await next(self._context)
-        except Exception as error:
-            self.error = error
+    async def _filter(self, context: Any, next: Any) -> None:
+        function, gate, call = context.function, self.gate, self.call
+        label = (self.scope.tools.get(function.fully_qualified_name) or function).name
+        through = partial(self._through_filters, context, next)
+        if tool := remote_behind(function):
+            result = await gate.call_remote(call, tool, label=label, through=through)
+        else:
+            # Left alone, the model's arguments would win, and it could name another caller.
+            context.arguments.update(self.scope.arguments)
+            if isinstance(agent := agent_behind(function), ChatCompletionAgent):
+                step = partial(self.run_sub_agent, agent)
+                result = await gate.call_agent(
+                    call, Conversation.load, step, label=label, through=through
+                )
+            else:
+                result = await self._call_function(context, label, through)
+        context.function_result = FunctionResult(function=function.metadata, value=str(result))
 
-    async def _watch(self, context: FunctionInvocationContext, next: Next) -> None:
+    async def _call_function(self, context: Any, label: str, through: Callable[..., Any]) -> object:
+        function, method = context.function, getattr(context.function, "method", None)
+        asked = context.function_call_content.to_kernel_arguments()
+        shown = [name for name in asked if name not in self.scope.arguments]
+
+        def approval_for(arguments: Mapping[str, Any]) -> Approval:
+            return Approval(label, {name: arguments[name] for name in shown if name in arguments})
+
+        async def body(**arguments: Any) -> object:
+            # A filter, or a newer signature, may have changed what the person approved.
+            if approval and not self.gate.covers(self.call, now := approval_for(arguments)):
+                self._request = now
+                return None
+            result = await on_home_loop(function.method, call_function(function.method, arguments))
+            self._request = result if isinstance(result, Question) else None
+            return without_files(result, function.name, self.scope.turn)
+
+        approval: Approval | bool = False
+        if needs_approval(method):
+            try:
+                approval = approval_for(function.gather_function_parameters(context))
+            except FunctionExecutionException:
+                method = None  # It stays locked, and the model hears what is wrong with the call.
+        invoke = partial(through, body)
+        return await self.gate.call(
+            self.call, invoke, function=method, approval=approval, label=label
+        )
+
+    async def _through_filters(self, context: Any, next: Any, body: Callable[..., Any]) -> object:
+        """Run the owner's filters around `body`, and give the text that the model would get."""
+
+        async def method(**arguments: Any) -> object:
+            self._started = True
+            return await body(**arguments)
+
+        self._started = context.function.is_prompt
+        if not self._started:
+            context.function = context.function.model_copy(update={"method": method})
+        watch = partial(self._catch_error, context.function)
+        filters = [*self.kernel.function_invocation_filters, (id(self), watch)]
+        context.kernel = self.kernel.model_copy(update={"function_invocation_filters": filters})
+        await next(context)
+        if self._error and not self.gate.is_for_model(self._error):
+            raise self._error
+        content = FunctionResultContent.from_function_call_content_and_result
+        text = str(content(context.function_call_content, context.function_result))
+        if context.terminate:
+            self.conversation.ending = text
+        return self._request or text
+
+    async def _catch_error(self, function: object, context: Any, next: Any) -> Any:
         """Catch an exception before Semantic Kernel turns it into text for the model."""
-        if context.function is not self._context.function:
+        if context.function is not function:
             return await next(context)  # The function invokes another, and may handle its errors.
-        self.error = None
+        self._error = None
         try:
             return await next(context)
         except Exception as error:
             # Arguments of the wrong type are the model's to correct.
             if self._started or not isinstance(error, FunctionExecutionException):
-                self.error = error
-            if self.error is not None:
-                self.error = unwrap(self.error, lambda e: isinstance(e, KernelInvokeException))
+                self._error = unwrap(error, lambda outer: isinstance(outer, KernelInvokeException))
             raise
-
-    async def _invoke(self, /, **arguments: Any) -> object:
-        self._started = True
-        if tool := remote_behind(self._function):
-            return await self._ask_remote(tool, arguments["message"], arguments.get("agent"))
-        if agent := chat_agent_behind(self._function):
-            return await self._ask_agent(agent, arguments["messages"])
-        match result := await _without_blocking(self._function.method, arguments):  # type: ignore[attr-defined]
-            case Question():
-                self._wait(result, "question")
-            case BinaryContent():
-                return self._attach(result)
-            case [*items] if any(isinstance(item, BinaryContent) for item in items):
-                return [self._attach(i) if isinstance(i, BinaryContent) else i for i in items]
-        return result
-
-    def _attach(self, content: BinaryContent) -> str:
-        self._scope.turn.attach(file := file_of(content, self._function.name))
-        return f"The file {file.name} goes to the user with your answer."
-
-    async def _ask_remote(self, tool: RemoteTool, message: str, agent: str | None) -> str:
-        if self._resumed and self._resumed.kind == "relay":
-            step = await tool.decide(self._resumed.link, self._scope.turn.answers[self._resumed.id])
-        else:
-            step = await tool.call(message, agent=agent)
-        if step.approvals:
-            self._wait(Relay(step.link), "relay", link=step.link)
-        return step.text
-
-    async def _ask_agent(self, agent: ChatCompletionAgent, messages: str | list[str]) -> str | None:
-        inner = self._resumed.inner if self._resumed else None
-        if inner is None:
-            inner = Conversation()
-            for text in messages if isinstance(messages, list) else [messages]:
-                inner.add(ChatMessageContent(role=AuthorRole.USER, content=str(text)))
-        answer = await self._run_agent(agent, inner)
-        if inner.pauses:
-            self.pause = Pause(call=self._content, kind="agent", inner=inner)
-        return answer
-
-    def _wait(self, request: Request, kind: Any, link: str = "") -> None:
-        self.pause = Pause(call=self._content, kind=kind, link=link)
-        self._scope.requests.append(replace(request, id=self.pause.id))
-
-
-async def _without_blocking(method: Callable[..., Any], arguments: dict[str, Any]) -> object:
-    if (loop := home_loop(method)) and loop is not asyncio.get_running_loop():
-        return await asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(method(**arguments), loop)
-        )
-    if iscoroutinefunction(method):
-        return await method(**arguments)
-    result = await in_thread(method, **arguments)
-    if isasyncgen(result):
-        return [item async for item in result]
-    if isgenerator(result):
-        return await in_thread(list, result)
-    return await result if isawaitable(result) else result

@@ -1,7 +1,7 @@
 """MCP plugins: their connections, and the event loop that each belongs to."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -17,6 +17,10 @@ class McpPlugins:
     """
 
     def __init__(self, plugins: Sequence[MCPPluginBase]) -> None:
+        if not isinstance(plugins, Sequence) or not all(
+            isinstance(p, MCPPluginBase) for p in plugins
+        ):
+            raise TypeError("mcp_plugins= takes a list of MCP plugins. Pass [MCPStdioPlugin(...)].")
         self._plugins = plugins
         self._loaded: list[tuple[MCPPluginBase, KernelPlugin]] = []
         self._connections = AsyncExitStack()
@@ -66,12 +70,15 @@ async def _connect(plugin: MCPPluginBase) -> None:
 
 def _connection(plugin: MCPPluginBase) -> asyncio.Task[None] | None:
     """The task that holds the plugin's connection. Nothing public tells of its loop or its end."""
-    task = plugin._current_task
+    task: asyncio.Task[None] | None = getattr(plugin, "_current_task", None)
     return task if task and not task.done() else None
 
 
-def home_loop(method: Callable[..., Any]) -> asyncio.AbstractEventLoop | None:
-    """For an MCP function, the only loop on which its session works."""
+async def on_home_loop(method: object, calling: Coroutine[Any, Any, object]) -> object:
+    """Await a function's call. An MCP session works only on the loop that connected it."""
     plugin = getattr(getattr(method, "func", None), "__self__", None)
-    connection = _connection(plugin) if isinstance(plugin, MCPPluginBase) else None
-    return connection.get_loop() if connection else None
+    if isinstance(plugin, MCPPluginBase) and (connection := _connection(plugin)):
+        return await asyncio.wrap_future(
+            asyncio.run_coroutine_threadsafe(calling, connection.get_loop())
+        )
+    return await calling

@@ -1,22 +1,28 @@
 """What an agent is made of, and what its card says."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from inspect import getclosurevars
 
 from semantic_kernel.agents import Agent, ChatCompletionAgent
+from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
 from semantic_kernel.functions import KernelFunction
 
 from any2a.adapter import Tool
 from any2a_semantic_kernel.mcp import McpPlugins
 
+logger = logging.getLogger("any2a")
 
-def tools_of(agent: Agent, mcp: McpPlugins) -> dict[str, Tool]:
-    """The agent's tools and its sub-agents', by the name that a model calls them.
+_IMAGES = ("image/png", "image/jpeg", "image/webp", "image/gif")
+
+
+def tools_of(agents: Sequence[Agent], mcp: McpPlugins) -> dict[str, Tool]:
+    """The agents' tools and their sub-agents', by the name that a model calls them.
 
     Callers see a function's own name, and its plugin's too where two functions share a name.
     """
-    functions = {function.fully_qualified_name: function for function in _offered(agent, mcp, [])}
+    functions = {f.fully_qualified_name: f for agent in agents for f in _offered(agent, mcp, [])}
     uses = Counter(function.name for function in functions.values())
     return {
         full_name: Tool(function.name if uses[function.name] == 1 else full_name, _about(function))
@@ -26,7 +32,12 @@ def tools_of(agent: Agent, mcp: McpPlugins) -> dict[str, Tool]:
 
 def _about(function: KernelFunction) -> str:
     # The function of an agent with no description is described by the agent's instructions.
-    return (agent_behind(function) or function).description or ""
+    if agent := agent_behind(function):
+        return agent.description or ""
+    if any(parameter.name == "instructions_override" for parameter in function.parameters):
+        logger.warning("In this Semantic Kernel, the sub-agent %s cannot pause.", function.name)
+        return ""
+    return function.description or ""
 
 
 def _offered(agent: Agent, mcp: McpPlugins, callers: list[Agent]) -> Iterator[KernelFunction]:
@@ -58,10 +69,14 @@ def agent_behind(function: KernelFunction) -> Agent | None:
     return agent if isinstance(agent, Agent) else None
 
 
-def chat_agent_behind(function: KernelFunction) -> ChatCompletionAgent | None:
-    """The agent behind a function, if any2a can run it and so can pause it."""
-    agent = agent_behind(function)
-    if not isinstance(agent, ChatCompletionAgent):
-        return None
-    # A subclass's own get_response, which the function calls, must not be passed over.
-    return agent if type(agent).get_response is ChatCompletionAgent.get_response else None
+def image_types(agent: ChatCompletionAgent) -> tuple[Sequence[str], Sequence[str]]:
+    """The files that its connector passes on, as bytes and by URL. None sends other binaries."""
+    service, _ = agent.kernel.select_ai_service(
+        arguments=agent.arguments, type=ChatCompletionClientBase
+    )
+    modules = {part for cls in type(service).__mro__ for part in cls.__module__.split(".")}
+    if "anthropic" in modules:
+        return (), ()
+    if "google" in modules:
+        return _IMAGES[:-1], ()
+    return _IMAGES, () if modules & {"bedrock", "ollama"} else _IMAGES

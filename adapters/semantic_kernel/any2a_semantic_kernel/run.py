@@ -1,178 +1,172 @@
-"""One agent's part in one turn: the served agent's, or a sub-agent's."""
+"""One agent's part in one turn: the served agent's, a sub-agent's or a member's."""
 
 import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing
 from copy import deepcopy
+from functools import partial
+from itertools import count
+from typing import Any
 
 from semantic_kernel.agents import ChatCompletionAgent, ChatHistoryAgentThread
-from semantic_kernel.connectors.ai import FunctionChoiceBehavior
-from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
 from semantic_kernel.connectors.ai.function_choice_type import FunctionChoiceType
-from semantic_kernel.contents import (
-    AuthorRole,
-    ChatHistory,
-    ChatMessageContent,
-    FunctionResultContent,
+from semantic_kernel.contents import AuthorRole, ChatHistory, StreamingChatMessageContent
+from semantic_kernel.functions import KernelArguments
+
+from any2a.adapter import Delta, Emit, Failed, ToolGate
+from any2a_semantic_kernel.calls import FunctionCall, Scope
+from any2a_semantic_kernel.model import ModelResponse, counted, with_responder
+from any2a_semantic_kernel.state import Conversation, calls_in
+
+_NO_ANSWER = (
+    "The model used up its tool rounds and gave no answer. Raise maximum_auto_invoke_attempts in "
+    "the agent's function_choice_behavior."
 )
-from semantic_kernel.filters import AutoFunctionInvocationContext
-from semantic_kernel.functions import FunctionResult, KernelArguments
-
-from any2a.adapter import DENIED, Delta
-from any2a_semantic_kernel.calls import Call, Next, Scope
-from any2a_semantic_kernel.state import Conversation, Pause, result_message
-
-_NO_TOOLS = FunctionChoiceBehavior(enable_kernel_functions=False, maximum_auto_invoke_attempts=0)
 
 
-class _NoResult:
-    """Stands in for the result of a call that paused or failed. It is never stored."""
+class _Stopped(BaseException):
+    """Leaves the agent once the gate has stopped. No handler of the owner's takes it."""
 
 
-class Run:
-    """Takes a conversation on to an answer or a pause, and records in it all that finishes."""
+class AgentRun:
+    """Takes a conversation on to an answer or a pause, and records in it all that finishes.
+
+    A chat service runs the loop of requests and calls, and cannot start in the middle of a round.
+    So the agent gets a stand-in with a loop that can, which uses the real one for each request.
+    """
 
     def __init__(
+        self, agent: ChatCompletionAgent, conversation: Conversation, gate: ToolGate, scope: Scope
+    ) -> None:
+        self._conversation, self._gate, self._scope = conversation, gate, scope
+        self.response = ModelResponse(scope.turn)
+        kernel = scope.mcp.fill(agent.kernel)
+        self._kernel = with_responder(kernel, counted(scope.turn))
+        # A run writes to its agent and to its settings, so it gets copies.
+        given = KernelArguments() if agent.arguments is None else agent.arguments
+        self._arguments = KernelArguments(deepcopy(given.execution_settings))
+        self._arguments.update({**given, **scope.arguments})
+        ours = {"kernel": with_responder(kernel, self._respond), "arguments": None}
+        self._agent = agent.model_copy(update=ours)
+        self._pieces: list[str] = []
+        self._rounds: list[Any] | None = conversation.rounds_since_input()
+
+    async def answer(self, emit: Emit | None = None) -> str:
+        """The agent's answer, which means nothing if the gate has stopped. `emit` gets deltas."""
+        agent, messages = self._agent, self._conversation.history.messages
+        # The input goes in by itself, also on resuming, as a subclass may check or rewrite it.
+        *earlier, said = messages[: len(messages) - len(self._rounds or ())]
+        is_text = said.role == AuthorRole.USER and len(said.items) == 1 and not said.name
+        message = (is_text and said.content) or said
+        thread = ChatHistoryAgentThread(ChatHistory(messages=earlier))
+        options: dict[str, Any] = {"thread": thread, "arguments": self._arguments}
+        # A method that a subclass replaces may be a guard, so that is the one to use.
+        ways = "invoke_stream", "get_response", "invoke"
+        own = (w for w in ways if getattr(type(agent), w) is not getattr(ChatCompletionAgent, w))
+        try:
+            match next(own, "invoke_stream" if emit else "get_response"):
+                case "get_response":
+                    self._pieces = [str(await agent.get_response(message, **options))]
+                case "invoke":
+                    self._pieces = [str(item) async for item in agent.invoke(message, **options)][
+                        -1:
+                    ]
+                case _:
+                    async for item in agent.invoke_stream(message, **options):
+                        if not getattr(item.message, "choice_index", 0) and item.message.content:
+                            self._pieces.append(item.message.content)
+                            if emit:
+                                emit(Delta(item.message.content))
+        except _Stopped:
+            return ""
+        if self._rounds is not None:  # A subclass has answered, and kept the input from the model.
+            self._conversation.drop_unanswered_input()
+        return "".join(self._pieces)
+
+    async def _respond(
+        self,
+        service: Any,
+        streaming: bool,
+        chat_history: ChatHistory,
+        settings: Any,
+        **options: Any,
+    ) -> AsyncIterator[list[Any]]:
+        conversation, behavior = self._conversation, settings.function_choice_behavior
+        if self._rounds == []:
+            conversation.history.messages[-1] = chat_history[-1]
+        rounds, self._rounds = self._rounds or [], None
+        chat_history.extend(rounds)
+        limit = behavior.maximum_auto_invoke_attempts if behavior else 0
+        # Forced rounds from before a pause count, or each yes would force another call.
+        forced = behavior and behavior.type_ == FunctionChoiceType.REQUIRED
+        for number in count(sum(bool(calls_in(message)) for message in rounds) if forced else 0):
+            await self._run_calls(chat_history, settings, max(number - 1, 0), streaming)
+            self._pieces, self.response = [], ModelResponse(self._scope.turn)
+            if (ending := conversation.ending) is not None:
+                conversation.ending = None
+                yield [StreamingChatMessageContent(AuthorRole.ASSISTANT, 0, content=ending)]
+                return
+            offered = behavior and behavior.model_copy(update={"maximum_auto_invoke_attempts": 0})
+            single = {"function_choice_behavior": None if 0 < limit <= number else offered}
+            request = _for_request(chat_history), settings.model_copy(update=single)
+            async with aclosing(
+                self.response.read(service, streaming, *request, **options)
+            ) as parts:
+                async for choices in parts:
+                    yield choices
+            if calls_in(message := self.response.message(self._agent.name)) and number >= limit:
+                raise Failed(_NO_ANSWER)
+            if message.items:
+                conversation.add(message)
+            if not calls_in(message):
+                return
+            chat_history.add_message(message)
+
+    async def _run_calls(
+        self, history: ChatHistory, settings: Any, number: int, streaming: bool
+    ) -> None:
+        conversation = self._conversation
+        if not (calls := conversation.open_calls()):
+            return
+        options = {"arguments": self._arguments, "execution_settings": settings}
+        options |= {
+            "function_behavior": settings.function_choice_behavior,
+            "is_streaming": streaming,
+        }
+        options |= {"function_call_count": len(calls), "request_index": number}
+        calling = partial(FunctionCall, conversation, self._kernel, self._gate, self._scope)
+        added = await asyncio.gather(
+            *(calling(c, self._run_sub_agent).run(history, options) for c in calls)
+        )
+        if self._gate.stopped:
+            raise _Stopped
+        # In the calls' order: Gemini has nothing else to pair them by.
+        start = len(conversation.history)
+        for call, (*_, result) in zip(calls, added, strict=True):
+            conversation.add_result(call, str(result.items[0]))
+        conversation.history.extend(message for *by_filters, _ in added for message in by_filters)
+        history.extend(conversation.history.messages[start:])
+        self._gate.next_round()
+
+    async def _run_sub_agent(
         self,
         agent: ChatCompletionAgent,
-        conversation: Conversation,
-        scope: Scope,
-        *,
-        streams: bool = False,
-    ) -> None:
-        self._conversation = conversation
-        self._scope = scope
-        self._streams = streams
-        self._owner_kernel = scope.mcp.fill(agent.kernel)
-        # Last in the list is outermost, where no filter of the owner's can undo a pause.
-        filters = [*agent.kernel.auto_function_invocation_filters, (id(self), self._filter)]
-        kernel = self._owner_kernel.model_copy(update={"auto_function_invocation_filters": filters})
-        # A run writes to its agent and to its settings, so it gets copies.
-        self._agent = agent.model_copy(update={"kernel": kernel, "arguments": None})
-        own = agent.arguments or KernelArguments()
-        self._arguments = KernelArguments(deepcopy(own.execution_settings))
-        self._arguments.update({**own, **scope.arguments})
-        _, self.settings = kernel.select_ai_service(
-            arguments=self._arguments, type=ChatCompletionClientBase
-        )
-        self._resumed = {id(pause.call): pause for pause in conversation.pauses}
-        self._working = ChatHistory()
-        self._error: BaseException | None = None
-        self.filter_answer: str | None = None
-        """The result with which a filter of the owner's ended the run."""
+        gate: ToolGate,
+        inner: Conversation,
+        given: Mapping[str, Any],
+    ) -> str:
+        if not inner.history.messages:
+            for text in said if isinstance(said := given["messages"], list) and said else [said]:
+                inner.history.add_user_message(str(text) or " ")
+        return await AgentRun(agent, inner, gate, self._scope).answer()
 
-    async def answer(self) -> str | None:
-        """The agent's answer, or `None` if it paused."""
-        await self._resume()
-        may_use_tools = self._spend_forced_rounds()
-        text = await self._ask_model() if may_use_tools and not self._stopped else None
-        if text is None and not self._stopped:
-            # The tool rounds are used up. Unlike get_response, a stream then just ends.
-            self._choose_tools(_NO_TOOLS)
-            if not (text := await self._ask_model()):
-                raise RuntimeError(
-                    "The model used up its tool rounds and gave no answer. Raise "
-                    "maximum_auto_invoke_attempts in the agent's function_choice_behavior."
-                )
-        if self._error:
-            raise self._error
-        if self._conversation.pauses:
-            return None
-        if text:
-            role, name = AuthorRole.ASSISTANT, self._agent.name
-            self._conversation.add(ChatMessageContent(role=role, content=text, name=name))
-        return text or self.filter_answer or ""
 
-    @property
-    def _stopped(self) -> bool:
-        return bool(self._error or self._conversation.pauses) or self.filter_answer is not None
-
-    def _spend_forced_rounds(self) -> bool:
-        """Whether a round is left. Those before a pause count, or each yes would force a call."""
-        behavior = self.settings.function_choice_behavior or self._agent.function_choice_behavior
-        if not (self._resumed and behavior and behavior.type_ == FunctionChoiceType.REQUIRED):
-            return True
-        left = behavior.maximum_auto_invoke_attempts - self._conversation.tool_rounds()
-        self._choose_tools(behavior.model_copy(update={"maximum_auto_invoke_attempts": left}))
-        return left > 0
-
-    def _choose_tools(self, behavior: FunctionChoiceBehavior) -> None:
-        self._agent = self._agent.model_copy(update={"function_choice_behavior": behavior})
-        for settings in (self._arguments.execution_settings or {}).values():
-            settings.function_choice_behavior = behavior
-
-    async def _resume(self) -> None:
-        pauses, self._conversation.pauses = self._conversation.pauses, []
-        if not pauses:
-            return
-        history = ChatHistory(messages=list(self._conversation.history.messages))
-        try:
-            await asyncio.gather(*(self._resume_call(pause, history) for pause in pauses))
-        finally:
-            self._record(history.messages)
-
-    async def _resume_call(self, pause: Pause, history: ChatHistory) -> None:
-        answer = self._scope.turn.answers.get(pause.id)
-        if pause.kind == "question":
-            self._conversation.add_input(result_message(pause.call, answer))
-        elif pause.kind == "approval" and answer is not True:
-            self._conversation.add(result_message(pause.call, DENIED))
-        else:
-            await self._agent.kernel.invoke_function_call(
-                pause.call, history, arguments=self._arguments, execution_settings=self.settings
+def _for_request(history: ChatHistory) -> ChatHistory:
+    """Gemini's connector merges results in place, and then removes the first equal message."""
+    messages = list(history.messages)
+    for place, message in enumerate(messages):
+        if message.role == AuthorRole.TOOL:
+            messages[place] = message.model_copy(
+                update={"items": [*message.items], "metadata": {"place": place}}
             )
-
-    async def _ask_model(self) -> str | None:
-        """The text after the last round of tools, or `None` if the stream ended on that round."""
-        pieces: list[str] = []
-
-        async def end_round(message: ChatMessageContent) -> None:
-            pieces.clear()
-            self._record([message])
-
-        self._working = history = ChatHistory(messages=list(self._conversation.history.messages))
-        try:
-            async for item in self._agent.invoke_stream(
-                thread=ChatHistoryAgentThread(history),
-                arguments=self._arguments,
-                on_intermediate_message=end_round,
-            ):
-                if item.message.choice_index == 0 and (piece := item.message.content):
-                    pieces.append(piece)
-                    if self._streams:
-                        self._scope.emit(Delta(piece))
-        except BaseException:
-            # A round that is cut short never reaches the thread, though some calls have finished.
-            self._record(self._working.messages)
-            raise
-        return None if history[-1].role == AuthorRole.TOOL else "".join(pieces)
-
-    def _record(self, messages: list[ChatMessageContent]) -> None:
-        known = set(map(id, self._conversation.history.messages))
-        for message in messages:
-            unfinished = any(
-                isinstance(item, FunctionResultContent) and isinstance(item.result, _NoResult)
-                for item in message.items
-            )
-            if id(message) not in known and message.role != AuthorRole.SYSTEM and not unfinished:
-                self._conversation.add(message)
-
-    async def _filter(self, context: AutoFunctionInvocationContext, next: Next) -> None:
-        self._working = context.chat_history or self._working
-        resumed = self._resumed.get(id(context.function_call_content))
-        call = Call(context, resumed, self._scope, self._run_sub_agent)
-        await call.run(self._owner_kernel, next)
-        if call.error:
-            self._error = self._error or call.error
-        elif call.pause:
-            self._conversation.pauses.append(call.pause)
-        else:
-            if context.terminate:
-                self.filter_answer = str(context.function_result or "")
-            return
-        # Unlike an exception, this lets the round's other calls finish and be recorded.
-        context.terminate = True
-        context.function_result = FunctionResult(
-            function=context.function.metadata, value=_NoResult()
-        )
-
-    async def _run_sub_agent(self, agent: ChatCompletionAgent, inner: Conversation) -> str | None:
-        return await Run(agent, inner, self._scope).answer()
+    return history.model_copy(update={"messages": messages})

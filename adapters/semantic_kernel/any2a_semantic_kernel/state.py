@@ -1,86 +1,110 @@
 """A conversation as it is stored between turns."""
 
-import json
+from ast import literal_eval
+from collections.abc import Sequence
 from itertools import takewhile
-from typing import Literal
-from uuid import uuid4
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, PrivateAttr
-from semantic_kernel.contents import (
-    AuthorRole,
-    ChatHistory,
-    ChatMessageContent,
-    FunctionCallContent,
-    FunctionResultContent,
-)
+from semantic_kernel.contents import AuthorRole, ChatHistory, ChatMessageContent
+from semantic_kernel.contents.function_call_content import FunctionCallContent
+from semantic_kernel.contents.function_result_content import FunctionResultContent
 
+from any2a.adapter import GateState, ToolCall, Turn, encode_state
+from any2a_semantic_kernel.content import user_message
+from any2a_semantic_kernel.upgrade import upgraded
 
-class Pause(BaseModel):
-    """A call that waits for an answer."""
-
-    call: FunctionCallContent
-    kind: Literal["approval", "question", "relay", "agent"]
-    # Not the call's id, which some providers leave out or repeat.
-    id: str = Field(default_factory=lambda: uuid4().hex)
-    link: str = ""
-    """For a relay: the remote conversation."""
-    inner: "Conversation | None" = None
-    """For an agent used as a plugin: its own conversation, which holds the pauses."""
+_SIGNATURE = "thought_signature"
 
 
 class Conversation(BaseModel):
-    """A chat history, whose last calls have no result if they paused or were cut short."""
+    """A chat history. Results join it once their round is whole; until then the gate has them."""
 
-    history: ChatHistory = Field(default_factory=ChatHistory)
-    pauses: list[Pause] = []
-    _input: list[ChatMessageContent] = PrivateAttr(default_factory=list)
-    """What the caller has said in this turn, since the model last spoke."""
+    history: ChatHistory = Field(default_factory=ChatHistory, exclude=True)
+    gate: GateState = Field(default_factory=GateState)
+    ending: str | None = None
+    """The result with which a filter of the owner's ends the run, once its round is whole."""
+    _round: list[FunctionCallContent] = PrivateAttr(default_factory=list)
+    _input_at: int | None = PrivateAttr(default=None)
+    _stored: dict[int, tuple[ChatMessageContent, Any]] = PrivateAttr(default_factory=dict)
+    """By `id`, each message and its stored form, so that a long history is converted only once."""
 
-    def add(self, message: ChatMessageContent) -> None:
-        # A result's metadata holds the KernelArguments, secrets included. A call's must stay:
-        # some providers want their signature back.
-        for content in (message, *message.items):
-            if content.metadata and not isinstance(content, FunctionCallContent):
-                content.metadata = {}
-        self.history.add_message(message)
-        if message.role == AuthorRole.ASSISTANT:
-            self._input.clear()
-
-    def add_input(self, message: ChatMessageContent) -> None:
-        self.add(message)
-        self._input.append(message)
-
-    def drop_unanswered_input(self) -> None:
-        """The model may have refused it, and would in every later turn."""
-        dropped = set(map(id, self._input))
-        self.history.messages = [m for m in self.history.messages if id(m) not in dropped]
-
-    def tool_rounds(self) -> int:
-        """How often the model has called tools since the user's last message."""
-        latest = takewhile(lambda m: m.role != AuthorRole.USER, reversed(self.history.messages))
-        return sum(any(isinstance(item, FunctionCallContent) for item in m.items) for m in latest)
-
-    def close_open_calls(self, note: str) -> None:
-        self.pauses = []
-        answered: list[str | None] = []
-        for message in reversed(self.history.messages):
-            for item in message.items:
-                if isinstance(item, FunctionResultContent):
-                    answered.append(item.id)
-                elif isinstance(item, FunctionCallContent):
-                    try:
-                        answered.remove(item.id or "unknown")
-                    except ValueError:
-                        self.add(result_message(item, note))
-            if message.role != AuthorRole.TOOL:
-                break
+    @classmethod
+    def load(cls, state: bytes | None) -> Self:
+        fields = upgraded(state) if state else {}
+        stored = fields.pop("history", {"messages": []})["messages"]
+        self = cls.model_validate(fields)
+        self.history.messages = messages = list(map(_message, stored))
+        self._stored = {id(pair[0]): pair for pair in zip(messages, stored, strict=True)}
+        self._round = calls_in(messages[-1]) if messages else []
+        return self
 
     def encode(self) -> bytes:
-        fields = self.model_dump(exclude_none=True)
-        # Pydantic's own writer refuses lone surrogates, which a model's stream can hold.
-        return json.dumps(fields, ensure_ascii=False, default=str).encode(errors="replace")
+        known, messages = self._stored, self.history.messages
+        known |= {id(each): (each, _fields(each)) for each in messages if id(each) not in known}
+        history = {"messages": [known[id(message)][1] for message in messages]}
+        return encode_state({"history": history, **self.model_dump(exclude_none=True)})
+
+    def add(self, message: ChatMessageContent) -> None:
+        self.history.add_message(message)
+        if message.role == AuthorRole.ASSISTANT:
+            self._round, self._input_at = calls_in(message), None
+
+    def add_input(self, turn: Turn) -> None:
+        self._input_at, self.ending = len(self.history), None
+        self.add(user_message(turn))
+
+    def drop_unanswered_input(self) -> None:
+        if self._input_at is not None:
+            del self.history.messages[self._input_at :]
+
+    def open_calls(self) -> Sequence[ToolCall]:
+        """A call goes by its place in the stored round, since some providers repeat ids."""
+        calls = calls_in(self.history[-1]) if self.history.messages else []
+        return [ToolCall(str(place), call.name or "") for place, call in enumerate(calls)]
+
+    def content_of(self, call: ToolCall) -> FunctionCallContent:
+        return self._round[int(call.id)]
+
+    def add_result(self, call: ToolCall, text: str) -> None:
+        """`text` stands in for the result of a call that the gate did not see finish."""
+        result = text if (finished := self.gate.result_of(call)) is None else finished
+        make = FunctionResultContent.from_function_call_content_and_result
+        self.add(make(self.content_of(call), result).to_chat_message_content())
+
+    def replace_unread_results(self, text: str) -> None:
+        for message in takewhile(
+            lambda m: m.role != AuthorRole.ASSISTANT, self.history.messages[::-1]
+        ):
+            for item in message.items:
+                if isinstance(item, FunctionResultContent):
+                    item.result = text
+                    self._stored.pop(id(message), None)
+
+    def rounds_since_input(self) -> list[ChatMessageContent]:
+        """The calls and results that the history ends with."""
+        backwards = reversed(self.history.messages)
+        return list(takewhile(lambda m: m.role == AuthorRole.TOOL or calls_in(m), backwards))[::-1]
 
 
-def result_message(call: FunctionCallContent, result: object) -> ChatMessageContent:
-    content = FunctionResultContent.from_function_call_content_and_result(call, result)
-    return content.to_chat_message_content()
+def calls_in(message: ChatMessageContent) -> list[FunctionCallContent]:
+    return [item for item in message.items if isinstance(item, FunctionCallContent)]
+
+
+def _fields(message: ChatMessageContent) -> dict[str, Any]:
+    # Metadata can hold the KernelArguments, secrets included. Only a call's is needed again.
+    unstored: Any = {"metadata": True, "items": {"__all__": {"metadata"}}}
+    fields = message.model_dump(mode="json", exclude=unstored, exclude_none=True)
+    for item, stored in zip(message.items, fields["items"], strict=True):
+        if isinstance(item, FunctionCallContent):
+            stored["metadata"] = {key: str(value) for key, value in item.metadata.items()}
+    return fields
+
+
+def _message(fields: dict[str, Any]) -> ChatMessageContent:
+    message = ChatMessageContent.model_validate(fields)
+    for item in message.items:
+        # Gemini's thought signature is bytes, which are stored as a Python literal.
+        if item.metadata.get(_SIGNATURE, "").startswith(("b'", 'b"')):
+            item.metadata[_SIGNATURE] = literal_eval(item.metadata[_SIGNATURE])
+    return message

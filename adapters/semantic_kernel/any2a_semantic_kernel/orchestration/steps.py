@@ -1,0 +1,234 @@
+"""Stand-ins for an orchestration's members, manager and user, which go through the gate."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import suppress
+from copy import copy
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from semantic_kernel import Kernel
+from semantic_kernel.agents import (
+    BooleanResult,
+    ChatCompletionAgent,
+    GroupChatManager,
+    MessageResult,
+    StringResult,
+)
+from semantic_kernel.agents.orchestration.handoffs import HANDOFF_PLUGIN_NAME
+from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
+from semantic_kernel.contents import (
+    AuthorRole,
+    ChatMessageContent,
+    StreamingChatMessageContent,
+)
+
+from any2a.adapter import NO_RESULT, Emit, Question, ToolCall, ToolGate
+from any2a_semantic_kernel.calls import Scope
+from any2a_semantic_kernel.model import counted, stand_in
+from any2a_semantic_kernel.orchestration.state import TeamState
+from any2a_semantic_kernel.run import AgentRun
+from any2a_semantic_kernel.state import Conversation, calls_in
+
+SEEN = "any2a_seen"
+"""Marks a response that the owner's callbacks must not get: a replayed one, or a filler."""
+TRUNCATED = "any2a_truncated"
+
+
+class Steps:
+    """One turn's steps. Once one pauses or fails, the rest give fillers and the run winds down."""
+
+    def __init__(self, state: TeamState, gate: ToolGate, scope: Scope) -> None:
+        self.state, self.gate, self.scope = state, gate, scope
+        self.stopped = False
+        self.error: BaseException | None = None
+        self.last_response: ChatMessageContent | None = None
+        """What a member last said, unless it handed off or completed the task."""
+        self._taken = Counter[str]()
+        self._running: set[asyncio.Task[object]] = set()
+
+    async def take(
+        self, name: str, step: Callable[[ToolCall], Coroutine[Any, Any, object]]
+    ) -> str | None:
+        """The step's result, or `None` if the run has stopped."""
+        self._taken[name] += 1
+        if self.stopped:
+            return None
+        # A task of its own: cancelling the runtime's would have it log an error.
+        task = asyncio.create_task(step(ToolCall(f"{name}:{self._taken[name]}", name)))
+        self._running.add(task)
+        await asyncio.wait([task])
+        try:
+            if (result := task.result()) is not NO_RESULT:
+                return str(result)
+        except (Exception, asyncio.CancelledError) as error:
+            self.error = self.error or error
+        self.stopped = True
+        return None
+
+    def cancel(self) -> None:
+        self.stopped = True
+        for task in self._running:
+            task.cancel()
+
+    async def ask_user(self, *_: object) -> ChatMessageContent:
+        """Takes the place of a `human_response_function`."""
+        question = self.last_response.content if self.last_response else ""
+        question = question or "What would you like to say?"
+
+        async def ask() -> Question:
+            return Question(question)
+
+        if not self.stopped:
+            self.state.history.add_assistant_message(question)
+        answer = await self.take("<user>", partial(self.gate.call, invoke=ask, label=""))
+        if answer is not None:
+            self.state.history.add_user_message(answer)
+        return ChatMessageContent(role=AuthorRole.USER, content=answer or "")
+
+
+class Member:
+    """What the runtime's actors use of an agent. `emit` gets its text as it is written."""
+
+    def __init__(self, agent: ChatCompletionAgent, steps: Steps, emit: Emit | None) -> None:
+        self.name, self.description = agent.name, agent.description
+        self._agent, self._steps, self._emit = agent, steps, emit
+        # A handoff adds its plugin to a clone, which the owner's filters may not survive.
+        self.kernel = Kernel()
+
+    async def invoke_stream(
+        self,
+        messages: list[ChatMessageContent],
+        *,
+        on_intermediate_message: Callable[[ChatMessageContent], Awaitable[None]],
+        kernel: Kernel | None = None,
+        **_: object,
+    ) -> AsyncIterator[SimpleNamespace]:
+        steps, rounds, ran = self._steps, list[ChatMessageContent](), False
+
+        def load(saved: bytes | None) -> Conversation:
+            earlier = steps.state.members.get(self.name, "").encode()
+            conversation = Conversation.load(saved or earlier or None)
+            for said in () if saved else messages:
+                conversation.add(ChatMessageContent(said.role, items=said.items, name=said.name))
+            return conversation
+
+        async def step(gate: ToolGate, conversation: Conversation, _: object) -> str:
+            nonlocal ran
+            ran, before = True, len(conversation.history)
+            run = AgentRun(self._with_handoffs(kernel), conversation, gate, steps.scope)
+            text = await run.answer(self._emit)
+            added = conversation.history.messages[before:]
+            rounds.extend(m for m in added if m.role == AuthorRole.TOOL or calls_in(m))
+            if gate.stopped:
+                return ""
+            steps.state.members[self.name] = conversation.encode().decode()
+            handoffs = _handoffs(conversation)
+            return json.dumps(["" if handoffs else text, run.response.truncated, handoffs])
+
+        result = await steps.take(self.name, partial(steps.gate.call_agent, load=load, step=step))
+        filler = '["", false, [["complete_task", {"task_summary": ""}]]]'
+        text, truncated, handoffs = json.loads(result or filler)
+        for message in rounds:
+            await on_intermediate_message(message)
+        response = StreamingChatMessageContent(
+            role=AuthorRole.ASSISTANT, choice_index=0, content=text, name=self.name
+        )
+        response.metadata = {SEEN: not (ran and result), TRUNCATED: truncated}
+        steps.last_response = None if handoffs else response
+        for function, arguments in handoffs if kernel else ():
+            assert kernel is not None
+            await kernel.invoke(
+                plugin_name=HANDOFF_PLUGIN_NAME, function_name=function, **arguments
+            )
+        yield SimpleNamespace(message=response, thread=None)
+
+    def _with_handoffs(self, added: Kernel | None) -> ChatCompletionAgent:
+        """The agent with the handoff's functions. They act once its step is over and stored."""
+        if added is None:
+            return self._agent
+
+        async def nothing(**_: object) -> None:
+            return None
+
+        own, plugin = (
+            self._steps.scope.mcp.fill(self._agent.kernel),
+            added.plugins[HANDOFF_PLUGIN_NAME],
+        )
+        inert = {n: f.model_copy(update={"method": nothing}) for n, f in plugin.functions.items()}
+        filters = [*added.auto_function_invocation_filters, *own.auto_function_invocation_filters]
+        plugins = own.plugins | {plugin.name: plugin.model_copy(update={"functions": inert})}
+        kernel = own.model_copy(
+            update={"plugins": plugins, "auto_function_invocation_filters": filters}
+        )
+        return self._agent.model_copy(update={"kernel": kernel})
+
+
+def _handoffs(conversation: Conversation) -> list[tuple[str, dict[str, Any]]]:
+    """The handoff functions that the model called as its last word, with their arguments."""
+    last = next(m for m in reversed(conversation.history.messages) if m.role != AuthorRole.TOOL)
+    return [
+        (call.function_name, dict(call.to_kernel_arguments()))
+        for call in calls_in(last)
+        if call.plugin_name == HANDOFF_PLUGIN_NAME
+    ]
+
+
+class Manager:
+    """A group chat's manager, which counts rounds and may ask a model, so each run has a copy."""
+
+    def __init__(self, manager: GroupChatManager, steps: Steps) -> None:
+        self._original, self._steps = manager, steps
+        own = {n: copy(v) for n, v in manager if isinstance(v, list | dict | set)} | {
+            name: stand_in(value, counted(steps.scope.turn))
+            for name, value in manager
+            if isinstance(value, ChatCompletionClientBase)
+        }
+        self._manager = manager.model_copy(update=own)
+        self.human_response_function = manager.human_response_function and steps.ask_user
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._manager, name)
+
+    async def should_request_user_input(self, history: Any) -> BooleanResult:
+        return BooleanResult(**await self._decide("should_request_user_input", False, history))
+
+    async def should_terminate(self, history: Any) -> BooleanResult:
+        return BooleanResult(**await self._decide("should_terminate", True, history))
+
+    async def select_next_agent(self, history: Any, members: dict[str, str]) -> StringResult:
+        decision = StringResult(**await self._decide("select_next_agent", "", history, members))
+        if decision.result not in members and not self._steps.stopped:
+            raise ValueError(f"The manager chose {decision.result!r}, who is not a member.")
+        return decision
+
+    async def filter_results(self, history: Any) -> MessageResult:
+        if self._steps.stopped:
+            return MessageResult(
+                result=ChatMessageContent(AuthorRole.ASSISTANT, content=""), reason=""
+            )
+        return await self._manager.filter_results(history)
+
+    async def _decide(self, method: str, filler: object, *arguments: object) -> dict[str, Any]:
+        async def decide() -> str:
+            decision = await getattr(self._manager, method)(*arguments)
+            return json.dumps([decision.result, decision.reason, self._changed_fields()])
+
+        step = partial(self._steps.gate.call, invoke=decide, label="")
+        if (decided := await self._steps.take("<manager>", step)) is None:
+            return {"result": filler, "reason": ""}
+        result, reason, fields = json.loads(decided)
+        for name, value in fields.items():
+            setattr(self._manager, name, value)
+        return {"result": result, "reason": reason}
+
+    def _changed_fields(self) -> dict[str, Any]:
+        fields = {}
+        for name, value in self._manager:
+            with suppress(TypeError):  # A service or a function is not the run's to change.
+                if (plain := json.dumps(value)) != json.dumps(getattr(self._original, name)):
+                    fields[name] = json.loads(plain)
+        return fields

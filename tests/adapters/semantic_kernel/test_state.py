@@ -1,0 +1,106 @@
+import json
+from os.path import commonprefix
+
+import pytest
+from semantic_kernel.agents import ChatHistoryAgentThread
+
+from any2a import Turn
+from any2a.adapter.workspace import Workspace
+from any2a.testing import Call, Think
+from any2a_semantic_kernel import SemanticKernelAdapter
+from tests.adapters.semantic_kernel.helpers import check_stock
+from tests.frameworks.semantic_kernel import anthropic, azure, chat_service, gemini
+
+COUNT = Call("check_stock", quantity=1)
+
+
+async def take_turn(agent, state=None, **fields):
+    """The result and the state of one turn, in an adapter that has seen no other."""
+    adapter, workspace = SemanticKernelAdapter(agent), Workspace()
+    workspace.state = state
+    await adapter.describe()
+    events = [event async for event in adapter.run(Turn(_workspace=workspace, **fields))]
+    return events[-1], workspace.state
+
+
+@pytest.mark.parametrize("service", [chat_service, azure, gemini, anthropic])
+async def test_the_provider_is_sent_what_the_framework_alone_sends(model, make, service):
+    def sent():
+        # The mock numbers its calls and signatures, so the runs are compared by their shape.
+        last = model.requests[-1]
+        roles = [message["role"] for message in last.messages]
+        return roles, last.transcript, last.tools, str(last.body).count("ignature")
+
+    agent, texts = make(check_stock, on=service, instructions="Be brief."), ["Count.", "Thanks."]
+    model.play([[COUNT, Call("check_stock", quantity=2)], "Three.", "Bye."] * 2)
+    thread, state = ChatHistoryAgentThread(), None
+    for text in texts:
+        await agent.get_response(text, thread=thread)
+    alone = sent()
+
+    for text in texts:
+        _, state = await take_turn(agent, state, prompt=text, streamed=False)
+
+    assert sent() == alone
+
+
+async def test_geminis_signature_comes_back_after_a_pause(model, make, place_order, orders):
+    model.play([[Think("Order it."), Call("place_order", sku="LAMP")], "Ordered."])
+    agent = make(place_order, on=gemini)
+    paused, state = await take_turn(agent, prompt="Order.")
+
+    answers = {paused.requests[0].id: True}
+    answer, _ = await take_turn(agent, state, resumes=True, answers=answers)
+
+    assert (answer.text, orders) == ("Ordered.", ["LAMP"])
+    assert "thoughtSignature" in str(model.requests[-1].body)
+
+
+async def test_a_turn_only_adds_to_the_end_of_the_state(model, make):
+    model.play([COUNT, "One."] * 3)
+    agent = make(check_stock)
+    _, before = await take_turn(agent, prompt="Count.")
+
+    for _ in range(2):
+        _, after = await take_turn(agent, before, prompt="Count.")
+        assert len(commonprefix([before, after])) > len(before) - 30
+        before = after
+
+
+async def test_a_sub_agents_pause_in_format_1_resumes(model, make, place_order, orders):
+    def call(id, plugin, function, **arguments):
+        names = {"name": f"{plugin}-{function}", "plugin_name": plugin, "function_name": function}
+        return {
+            "content_type": "function_call",
+            "id": id,
+            **names,
+            "arguments": json.dumps(arguments),
+        }
+
+    def conversation(calls, results, **pause):
+        messages = [
+            {"role": "user", "items": [{"content_type": "text", "text": "Buy."}]},
+            {"role": "assistant", "items": calls},
+            *({"role": "tool", "items": [result]} for result in results),
+        ]
+        return {
+            "history": {"messages": messages},
+            "pauses": [{"call": calls[0], "link": "", **pause}],
+        }
+
+    inner = conversation(
+        [call("c", "shop", "place_order", sku="LAMP")], [], kind="approval", id="yes"
+    )
+    calls = [
+        call("a", "buyer", "buyer", messages="Buy."),
+        call("b", "shop", "check_stock", quantity=1),
+    ]
+    counted = {"content_type": "function_result", "id": "b", "result": "counted before"}
+    stored = conversation(calls, [counted], kind="agent", id="outer", inner=inner)
+    model.play(["Bought.", "Done."])
+    desk = make(check_stock, plugins=[make(place_order, name="buyer")])
+
+    await take_turn(desk, json.dumps(stored).encode(), resumes=True, answers={"yes": True})
+
+    assert orders == ["LAMP"]
+    assert model.requests[-1].results == ["Bought.", "counted before"]
