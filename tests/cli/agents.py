@@ -50,6 +50,14 @@ async def clerk(turn: Turn):
         case ["escape"]:
             yield Progress(f"a{ESCAPES}b")
             yield Answer(f"c{ESCAPES}d", files=[File(f"e{ESCAPES}f", url=f"http://x/{ESCAPES}")])
+        case ["cut"]:
+            yield Answer("Once upon", truncated=True)
+        case ["nested"]:
+            yield Progress("Using ledger", agents=["books"])
+            yield Progress("Adding\n[up]", agents=["books", "ledger"])
+            yield Answer("42")
+        case ["say", *words]:
+            yield Answer("".join(words))
         case ["make", name]:
             yield Answer("Here.", files=[File(name, b"made")])
         case _ if turn.data or turn.metadata:

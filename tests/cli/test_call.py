@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from any2a import serve
+from any2a.adapter import Usage
 from tests.cli import agents
 from tests.cli.processes import read_until, running
 
@@ -190,3 +192,48 @@ def test_wrong_usage_exits_with_2_and_repeats_no_secret(any2a, url, arguments, c
     assert result.exit_code == 2
     assert cure in result.stderr
     assert "hunter2" not in result.output
+
+
+def test_a_file_from_before_a_pause_is_saved_once(any2a, url):
+    paused = json.loads(any2a("call", url, "draft", "--json").stdout)
+    done = json.loads(any2a("call", url, "--task", paused["task_id"], "yes", "--json").stdout)
+
+    assert done["state"] == "completed"
+    assert [file["path"] for file in done["files"]] == ["downloads/draft.txt"]
+    assert os.listdir("downloads") == ["draft.txt"]
+
+
+def test_an_answer_that_was_cut_off_is_marked(any2a, url):
+    result = any2a("call", url, "cut")
+
+    assert (result.exit_code, result.stdout) == (0, "Once upon\n")
+    assert "cut off" in result.stderr
+    assert "cut off" in any2a("chat", url, input="cut\n").stderr
+    assert json.loads(any2a("call", url, "cut", "--json").stdout)["truncated"] is True
+
+
+def test_progress_from_below_is_nested_under_its_author(any2a, url):
+    nested = "  [books: Using ledger]\n    [ledger: Adding [up]]\n"
+
+    assert any2a("call", url, "nested").stderr == nested
+    assert nested in any2a("chat", url, input="nested\n").stderr
+
+
+def test_usage_is_shown_if_the_agent_tells(any2a):
+    def spender(turn):
+        turn.add_usage(Usage(1200, 34, 2))
+        return "Done."
+
+    with serve(spender, usage=True) as server:
+        shown, exact = any2a("call", server.url, "hi"), any2a("call", server.url, "hi", "--json")
+
+    assert shown.stderr == "Tokens: 1,200 in, 34 out (2 model requests).\n"
+    assert json.loads(exact.stdout)["usage"]["input_tokens"] == 1200
+
+
+def test_a_query_is_taken_and_never_shown(any2a, url, dead_url):
+    paused = any2a("call", f"{url}?key=hunter2", "order")
+    failed = [any2a("call", f"{each}?key=hunter2", "hi") for each in ("ftp://a", "a")]
+
+    assert paused.exit_code == 3 and f"{url}?QUERY" in paused.stderr
+    assert not any("hunter2" in result.output for result in [paused, *failed])

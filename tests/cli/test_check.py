@@ -1,12 +1,16 @@
 import json
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import httpx
 import pytest
 from a2a.types import AgentCard, AgentInterface
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric import ec
 
+from any2a import serve
 from any2a.cli.addresses import check_address
 from any2a.cli.arguments import Connection
 from tests.cli import agents
@@ -168,3 +172,66 @@ async def test_a_remote_card_that_names_loopback_is_an_error_and_is_not_tried(si
 
     assert "its own machine" in finding.text
     assert local.seen == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "finding"),
+    [
+        (["say Task completed successfully"], "error: The task is completed: 'Task completed"),
+        (["say"], "error: The task is completed, with an empty answer"),
+        (["say Four.", "--expect", "three"], "error: The task is completed: 'Four.' lacks 'three'"),
+        (["cut"], "warning: The answer was cut off"),
+    ],
+)
+def test_a_wrong_answer_is_named(check, url, arguments, finding):
+    assert check(url, "--send", *arguments).startswith(finding)
+
+
+def test_the_expected_answer_passes_and_the_dialect_is_named(any2a, url):
+    result = any2a("check", url, "--strict", "--send", "say Three left.", "--expect", "three")
+
+    assert result.exit_code == 0
+    assert "dialect is any2a" in result.stdout
+
+
+def test_a_signature_is_verified_with_the_given_key(any2a, check, site, url):
+    own, other = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    private = own.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+    Path("private.pem").write_bytes(private)
+    for name, key in {"own.pem": own.public_key(), "other.pem": other.public_key()}.items():
+        public = key.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
+        Path(name).write_bytes(public)
+
+    with serve(agents.clerk, signing_key=private, url=url) as signer:
+        card = httpx.get(signer.url + CARD).json()
+    signed, edited = (site({CARD: (200, {}, each)}).url for each in (card, card | {"name": "x"}))
+
+    assert "signed with that key." in any2a("check", signed, "--verify-key", "own.pem").stdout
+    assert "error" not in check(signed, "--verify-key", "own.pem")
+    assert "error: The card was not signed with" in check(signed, "--verify-key", "other.pem")
+    assert "error: The card was not signed with" in check(edited, "--verify-key", "own.pem")
+    assert "error: The card is not signed" in check(url, "--verify-key", "own.pem")
+    assert "public key" in any2a("check", url, "--verify-key", "private.pem").stderr
+
+
+def test_a_card_at_a_platforms_path_is_found_and_its_query_is_sent_but_not_shown(any2a, site, url):
+    host = site()
+    host.pages["/a2a/v1/card?key=hunter2"] = (200, {}, card_like(url, f"{host.url}/rpc?id=hunter2"))
+    host.pages[f"/a2a/v1/card{CARD}?key=hunter2"] = (403, {}, "")
+    host.pages["/rpc?id=hunter2&key=hunter2"] = (418, {}, "")
+
+    result = any2a("check", f"{host.url}/a2a/v1/card?key=hunter2")
+
+    assert f"is at {host.url}/a2a/v1/card." in result.stdout
+    assert "HTTP 418" in result.stdout
+    assert "hunter2" not in result.output
+    assert "hunter2" not in any2a("card", f"{host.url}/a2a/v1/card?key=hunter2").output
+
+
+def test_loopback_is_not_sent_to_a_proxy(any2a, site, guarded_url):
+    proxy = site()
+    settings = dict.fromkeys(["http_proxy", "all_proxy"], proxy.url) | {"no_proxy": ""}
+
+    result = any2a("check", guarded_url, "--token", "s3cret", "--strict", env=settings)
+
+    assert (result.exit_code, proxy.seen) == (0, [])

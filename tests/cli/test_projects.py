@@ -40,6 +40,8 @@ TWO_GRAPHS = graphs(sales="./flow.py:graph", support="./flow.py:make_graph")
         ({"my-shop/agent.py": f"from . import tools\n{ADK}", "my-shop/tools.py": ""}, "", "shop"),
         ({"tutor/root_agent.yaml": YAML}, "tutor/root_agent.yaml", "tutor"),
         ({"tutor/root_agent.yaml": YAML, "compose.yaml": "services:"}, "", "tutor"),
+        ({"tutor/root_agent.yaml": YAML, "tutor/agent.py": "def grade(text): ..."}, "", "tutor"),
+        (PACKAGE | {"shop/root_agent.yaml": YAML}, "", "shop"),
         (graphs(sales="./flow.py:graph"), "", "sales"),
         (TWO_GRAPHS, "langgraph.json:support", "support"),
     ],

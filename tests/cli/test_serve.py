@@ -224,3 +224,33 @@ def test_a_stock_name_in_a_database_gets_a_warning():
     Path("agent.py").write_text("def root_agent(text): return text")
     with running("serve", "--port", "0", "--store", "sqlite:///agent.db") as process:
         assert "stock name 'root_agent'" in wait_until_served(process)[1]
+
+
+def test_the_flags_for_a_turn_reach_the_agent(any2a):
+    Path("agent.py").write_text(
+        "from any2a.adapter import Answer, Usage, current_turn\n"
+        "def writer(text):\n"
+        "    current_turn().add_usage(Usage(3, 2, 1))\n"
+        "    yield 'Draft'\n"
+        "    yield Answer('Final')\n"
+    )
+    Path("sums.xlsx").write_bytes(b"PK\xff")
+    flags = ["--no-stream", "--usage", "--tool-files", "*/*"]
+    with running("serve", "--port", "0", *flags) as process:
+        url, _ = wait_until_served(process)
+        result = any2a("call", url, "hi", "--file", "sums.xlsx")
+        parts = [{"text": "hi"}]
+        stream = httpx.post(
+            f"{url}/message:stream",
+            json={"message": {"messageId": "1", "role": "ROLE_USER", "parts": parts}},
+            headers={"A2A-Version": "1.0"},
+        )
+
+    assert result.stdout == "Final\n" and "Tokens: 3 in" in result.stderr
+    assert "Final" in stream.text and "Draft" not in stream.text
+
+
+def test_durable_needs_a_store(any2a):
+    result = any2a("serve", "--port", "0", "--durable")
+
+    assert (result.exit_code, "store" in result.stderr) == (2, True)

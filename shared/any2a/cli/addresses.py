@@ -2,24 +2,15 @@
 
 from importlib.util import find_spec
 
-import httpx
 from a2a.types import AgentCard, AgentInterface
 
 from any2a.cli.arguments import Connection
 from any2a.cli.findings import Finding, error, ok, warning
-from any2a.cli.probing import Outcome, Probe, probe
+from any2a.cli.probing import Outcome, Probe, origin, probe
+from any2a.client.transport.addresses import Address
 from any2a.wire.hosts import is_loopback
 
 _SET_URL = "Put the address that callers use on the card (in any2a: url=, or --url)."
-
-
-def origin(url: str) -> tuple[str, str, int | None]:
-    """Scheme, host and port. A gRPC address has no scheme, and a malformed one has nothing."""
-    try:
-        parts = httpx.URL(url if "://" in url else f"//{url}")
-        return parts.scheme, parts.host, parts.port
-    except (httpx.InvalidURL, ValueError):
-        return "", "", None
 
 
 async def check_address(
@@ -29,9 +20,14 @@ async def check_address(
     if finding := _reason_not_to_try(name, interface, card_url):
         return [finding]
 
-    anonymous = await probe(interface, {}, connection.timeout)
+    home = Address.parse(card_url)
+    anonymous = await probe(interface, {}, connection.timeout, home)
     at_home = interface.protocol_binding != "GRPC" and origin(interface.url) == origin(card_url)
-    if anonymous.outcome is Outcome.SPEAKS and _requires_auth(card):
+    is_open = anonymous.outcome is Outcome.SPEAKS and _requires_auth(card)
+    if is_open and home.query:
+        # The query may be the credential.
+        is_open = (await probe(interface, {}, connection.timeout, None)).outcome is Outcome.SPEAKS
+    if is_open:
         findings = [
             error(
                 f"{name} answers without credentials, though the card requires them.",
@@ -48,7 +44,7 @@ async def check_address(
             )
         ]
     elif at_home and connection.headers:
-        signed_in = await probe(interface, connection.headers, connection.timeout)
+        signed_in = await probe(interface, connection.headers, connection.timeout, home)
         findings = [_judge(name, signed_in, manner=", with credentials only")]
     else:
         hint = "Pass --token or --header to try it." if at_home else "None go to another origin."

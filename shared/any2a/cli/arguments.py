@@ -15,6 +15,8 @@ import click
 from any2a.cli.exits import BadInput
 
 if TYPE_CHECKING:
+    from a2a.types import AgentCard
+
     from any2a.adapter import File
     from any2a.client import RemoteAgent
 
@@ -88,13 +90,14 @@ def _headers(token: str | None, lines: list[str]) -> dict[str, str]:
 
 
 def url(text: str) -> str:
-    if "://" not in text:
-        raise ValueError(f"{text!r} has no scheme. Start it with http:// or https://.")
+    shown = text.partition("?")[0]
+    if "://" not in shown:
+        raise ValueError(f"{shown!r} has no scheme. Start it with http:// or https://.")
     parts = urlsplit(text)
-    if parts.username or parts.password or parts.query:
-        raise ValueError("it holds a password or a query. Pass those with --token or --header.")
+    if parts.username or parts.password:
+        raise ValueError("it holds a password. Pass credentials with --token or --header.")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{text!r} is not an address such as http://127.0.0.1:8000.")
+        raise ValueError(f"{shown!r} is not an address such as http://127.0.0.1:8000.")
     return text
 
 
@@ -108,6 +111,20 @@ def attachment(text: str) -> "File":
         return File(path.name, path.read_bytes(), media_type=media_type)
     except OSError as error:
         raise ValueError(f"cannot read {name!r} ({error.strerror}).") from error
+
+
+def public_key(text: str) -> Callable[["AgentCard"], bool]:
+    """Read a PEM file. Gives the test of whether its owner signed a card."""
+    from any2a.client.transport.signatures import signature_check
+
+    try:
+        return signature_check(Path(text).expanduser().read_bytes())
+    except OSError as error:
+        raise ValueError(f"cannot read the file ({error.strerror}).") from error
+    except ValueError as error:
+        raise ValueError("the file holds no RSA, EC or Ed25519 public key as PEM.") from error
+    except ModuleNotFoundError as error:
+        raise ValueError(str(error)) from error
 
 
 def json_value(text: str) -> Any:

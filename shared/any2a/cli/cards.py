@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from a2a.types import AgentCard
 
 from any2a.cli.arguments import DEFAULT_HOST, DEFAULT_PORT, Connection
-from any2a.cli.terminal import exit_on_remote_error, show, show_json
+from any2a.cli.terminal import exit_on_remote_error, show, show_json, without_queries
 from any2a.client.agent import card_json
 from any2a.client.cleaning import one_line
 
@@ -55,7 +55,10 @@ def _summarise(card: AgentCard) -> None:
     _table([(skill.name, skill.description) for skill in card.skills])
     show("\nAddresses", bold=True)
     _table(
-        [(f"{i.protocol_binding} {i.protocol_version}", i.url) for i in card.supported_interfaces]
+        [
+            (f"{i.protocol_binding} {i.protocol_version}", without_queries(i.url))
+            for i in card.supported_interfaces
+        ]
     )
     features = [field.name for field, value in card.capabilities.ListFields() if value]
     show("\nDetails", bold=True)

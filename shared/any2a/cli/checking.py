@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import httpx
 from a2a.client.card_resolver import parse_agent_card
@@ -11,11 +11,13 @@ from a2a.utils.errors import InvalidParamsError
 from a2a.utils.proto_utils import validate_proto_required_fields
 from google.protobuf.json_format import ParseError
 
-from any2a.cli.addresses import check_address, origin
+from any2a.cli.addresses import check_address
 from any2a.cli.arguments import Connection
+from any2a.cli.exits import BadInput
 from any2a.cli.findings import Finding, error, ok, warning
-from any2a.cli.probing import first_line
-from any2a.client import RemoteAgent, RemoteAgentError
+from any2a.cli.probing import first_line, http_client, origin
+from any2a.cli.trial import Trial, run_trial
+from any2a.client.transport.addresses import Address
 from any2a.client.transport.connections import MAX_CARD_BYTES
 
 _CARD_PATH = "/.well-known/agent-card.json"
@@ -27,9 +29,18 @@ class _NoCard(Exception):
     """Its arguments are a finding's text and cure."""
 
 
-async def examine(url: str, connection: Connection, send: str | None) -> AsyncIterator[Finding]:
+async def examine(
+    url: str,
+    connection: Connection,
+    is_signed: Callable[[AgentCard], bool] | None,
+    trial: Trial | None,
+) -> AsyncIterator[Finding]:
     try:
-        response, card = await _find_card(url, connection)
+        home = Address.parse(url)
+    except ValueError as problem:
+        raise BadInput(str(problem)) from problem
+    try:
+        response, card = await _find_card(home, connection)
     except _NoCard as problem:
         yield error(*problem.args)
         return
@@ -38,6 +49,8 @@ async def examine(url: str, connection: Connection, send: str | None) -> AsyncIt
         yield warning("That is the old place for a card.", f"Serve it at {_CARD_PATH}.")
     for finding in _check_card(card):
         yield finding
+    if is_signed or card.signatures:
+        yield _check_signature(card, is_signed)
 
     interfaces = [interface for interface in card.supported_interfaces if interface.url]
     if len(interfaces) > _MOST_ADDRESSES:
@@ -46,13 +59,16 @@ async def examine(url: str, connection: Connection, send: str | None) -> AsyncIt
     for findings in await asyncio.gather(*checks):
         for finding in findings:
             yield finding
-    if send is not None:
-        yield await _send(url, connection, send)
+    for finding in await run_trial(url, connection, trial) if trial else ():
+        yield finding
 
 
-async def _find_card(url: str, connection: Connection) -> tuple[httpx.Response, AgentCard]:
-    base = url.rstrip("/")
-    places = [url] if base.endswith(".json") else [base + _CARD_PATH, base + _OLD_CARD_PATH]
+async def _find_card(home: Address, connection: Connection) -> tuple[httpx.Response, AgentCard]:
+    url = home.url
+    places = [url] if url.endswith(".json") else [url + _CARD_PATH, url + _OLD_CARD_PATH]
+    if url not in (home.origin, *places):
+        places.append(url)  # Platforms serve cards at paths of their own.
+    problems: list[_NoCard] = []
 
     async def sign(request: httpx.Request) -> None:
         # httpx carries custom headers along a redirect, wherever it leads.
@@ -62,21 +78,27 @@ async def _find_card(url: str, connection: Connection) -> tuple[httpx.Response, 
             request.headers.update(connection.headers)
 
     hooks = {"request": [sign]}
-    async with httpx.AsyncClient(follow_redirects=True, timeout=None, event_hooks=hooks) as http:
+    async with http_client(url, follow_redirects=True, event_hooks=hooks) as http:
         for place in places:
             try:
                 async with (
                     asyncio.timeout(connection.timeout),
-                    http.stream("GET", place) as response,
+                    http.stream("GET", home.with_query(httpx.URL(place))) as response,
                 ):
                     if response.status_code != 404:
                         return response, await _read_card(response)
+            except _NoCard as problem:
+                if response.is_success and place != url:
+                    raise
+                problems.append(problem)
             except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as cause:
                 raise _NoCard(
                     f"Cannot fetch {place} ({first_line(cause)}).",
                     "Check the scheme, host and port, and that the agent runs. For another machine"
                     " or a container, it must listen beyond loopback (any2a serve --host 0.0.0.0).",
                 ) from cause
+    if problems:
+        raise problems[0]
     raise _NoCard(
         f"There is no card at {places[0]} (HTTP 404).",
         "Give the agent's base address, with the path that it is mounted under.",
@@ -126,17 +148,14 @@ def _check_card(card: AgentCard) -> Iterator[Finding]:
         yield warning("Two skills have the same id.", "Give each its own.")
 
 
-async def _send(url: str, connection: Connection, text: str) -> Finding:
-    try:
-        async with RemoteAgent(
-            url, headers=connection.headers, timeout=connection.timeout
-        ) as agent:
-            reply = await agent.ask(text)
-    except RemoteAgentError as cause:
-        return error(
-            f"The message got no answer. {cause}",
-            "Mend any error above, then see the agent's log. If it is slow, raise --timeout.",
-        )
-    if not (reply.text or reply.data is not None or reply.files):
-        return warning(f"The task is {reply.state}, with an empty answer.", "See the agent's log.")
-    return ok(f"The task is {reply.state}: {reply.text[:200]!r}")
+def _check_signature(card: AgentCard, is_signed: Callable[[AgentCard], bool] | None) -> Finding:
+    if is_signed is None:
+        return ok("The card is signed. Pass --verify-key to check by whom.")
+    if is_signed(card):
+        return ok("The card is signed with that key.")
+    if not card.signatures:
+        return error("The card is not signed.", "Sign it (in any2a: signing_key= and url=).")
+    return error(
+        "The card was not signed with that key, or has changed since.",
+        "Check the key with the agent's owner, and that no proxy rewrites the card.",
+    )

@@ -1,6 +1,7 @@
 """The commands and their help. Each imports its work when it runs, so that --help is quick."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,7 @@ def main() -> None:
       2  wrong usage, or a TARGET that cannot be served
       3  the task waits for input or sign-in
       4  the agent was unreachable, refused the request or took too long
+      5  the task is still working
     """
 
 
@@ -157,6 +159,7 @@ def card(source: str, as_json: bool, connection: Connection) -> None:
 @click.option("--metadata", type=arguments.json_object, metavar="JSON", help="Attach metadata.")
 @click.option("--context", "context_id", metavar="ID", help="Go on with this conversation.")
 @click.option("--task", "task_id", metavar="ID", help="Answer this waiting task.")
+@click.option("--no-wait", is_flag=True, help="Print the task's id, and leave it running.")
 @_save_to
 @_json
 @connection_options(timeout=300)
@@ -164,6 +167,7 @@ def call(
     url: str,
     context_id: str | None,
     task_id: str | None,
+    no_wait: bool,
     folder: Path,
     as_json: bool,
     connection: Connection,
@@ -188,15 +192,44 @@ def call(
 
     from any2a.cli import calling
 
-    calling.call(
-        url,
-        connection,
-        message,
-        context_id=context_id or "",
-        task_id=task_id or "",
-        folder=folder,
-        as_json=as_json,
-    )
+    caller = calling.Caller(url, connection, folder, as_json)
+    caller.call(message, context_id or "", task_id or "", wait=not no_wait)
+
+
+@main.command()
+@_url
+@click.argument("task_id", metavar="ID")
+@click.option("--follow", is_flag=True, help="Show its progress until it ends or pauses.")
+@click.option("--cancel", is_flag=True, help="Stop it, unless it has ended.")
+@_save_to
+@_json
+@connection_options(timeout=1800)
+def task(
+    url: str,
+    task_id: str,
+    follow: bool,
+    cancel: bool,
+    folder: Path,
+    as_json: bool,
+    connection: Connection,
+) -> None:
+    """Show a task as it stands, follow it or cancel it.
+
+    Neither Ctrl+C nor the timeout stops a task that is followed.
+
+    \b
+      ID=$(any2a call http://127.0.0.1:8000 "Close the year" --no-wait)
+      any2a task http://127.0.0.1:8000 "$ID" --follow
+    """
+    if follow and cancel:
+        raise click.UsageError("Give --follow or --cancel, not both.")
+    if not task_id.strip():
+        raise click.UsageError("ID is empty. `any2a call --no-wait` prints one.")
+
+    from any2a.cli import calling
+
+    caller = calling.Caller(url, connection, folder, as_json)
+    caller.task(task_id, "follow" if follow else "cancel" if cancel else "get")
 
 
 @main.command()
@@ -219,10 +252,26 @@ def chat(url: str, folder: Path, connection: Connection) -> None:
 @main.command()
 @_url
 @click.option("--send", metavar="TEXT", help="Also run the agent, with this message.")
+@click.option("--expect", metavar="TEXT", help="What the answer to --send must contain.")
+@click.option(
+    "--verify-key",
+    "is_signed",
+    type=arguments.public_key,
+    metavar="FILE",
+    help="The public key, as PEM, that the card must be signed with.",
+)
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @_json
 @connection_options(timeout=30)
-def check(url: str, send: str | None, strict: bool, as_json: bool, connection: Connection) -> None:
+def check(
+    url: str,
+    send: str | None,
+    expect: str | None,
+    is_signed: Callable[[Any], bool] | None,
+    strict: bool,
+    as_json: bool,
+    connection: Connection,
+) -> None:
     """Find out why a peer can or cannot use an A2A agent.
 
     Checks the card, and that each address on it answers with the declared version and auth. The
@@ -230,7 +279,13 @@ def check(url: str, send: str | None, strict: bool, as_json: bool, connection: C
     """
     if send == "":
         raise click.UsageError("--send needs some text.")
+    if expect is not None and send is None:
+        raise click.UsageError("--expect needs --send.")
 
     from any2a.cli import checking, findings
+    from any2a.cli.trial import Trial
 
-    findings.report(checking.examine(url, connection, send), as_json=as_json, strict=strict)
+    trial = Trial(send, expect) if send else None
+    findings.report(
+        checking.examine(url, connection, is_signed, trial), as_json=as_json, strict=strict
+    )

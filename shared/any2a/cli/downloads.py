@@ -1,6 +1,7 @@
 """Saving the files that an agent sends, under names that it cannot abuse."""
 
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePath
 
@@ -12,7 +13,10 @@ _STEM_BYTES, _SUFFIX_BYTES = 200, 20
 
 
 def save(name: str, content: bytes, folder: Path) -> Path:
-    """Write a new file straight inside `folder`. Nothing is replaced, and no link is followed."""
+    """Write a new file straight inside `folder`. Nothing is replaced, and no link is followed.
+
+    A task's files come again with each reply after a pause, so one that is there is not copied.
+    """
     safe = PurePath(_plain_name(name))
     stem, suffix = _cut(safe.stem, _STEM_BYTES), _cut(safe.suffix, _SUFFIX_BYTES)
     folder.mkdir(parents=True, exist_ok=True)
@@ -23,9 +27,18 @@ def save(name: str, content: bytes, folder: Path) -> Path:
             with path.open("xb") as file:
                 file.write(content)
         except FileExistsError:
+            if _holds(path, content):
+                return path
             path = folder / f"{stem}-{next(numbers)}{suffix}"
         else:
             return path
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    with suppress(OSError):
+        is_plain = path.is_file() and not path.is_symlink()
+        return is_plain and path.stat().st_size == len(content) and path.read_bytes() == content
+    return False
 
 
 def _plain_name(name: str) -> str:

@@ -5,6 +5,7 @@ import click
 FAILED = 1
 WAITING = 3
 NO_ANSWER = 4
+WORKING = 5
 INTERRUPTED = 130
 
 

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 from any2a.cli.exits import FAILED
-from any2a.cli.terminal import show, show_json
+from any2a.cli.terminal import show, show_json, without_queries
 from any2a.client.cleaning import one_line
 
 
@@ -43,6 +43,7 @@ def report(coming: AsyncIterator[Finding], *, as_json: bool, strict: bool) -> No
 
     async def collect() -> None:
         async for finding in coming:
+            finding = replace(finding, text=without_queries(finding.text))
             findings.append(finding)
             if not as_json:
                 _show(finding)

@@ -14,7 +14,9 @@ from a2a.types import AgentCard, AgentInterface, GetTaskRequest
 from a2a.utils.constants import PROTOCOL_VERSION_CURRENT, VERSION_HEADER
 from a2a.utils.errors import TaskNotFoundError, VersionNotSupportedError
 
+from any2a.client.transport.addresses import Address
 from any2a.client.transport.bodies import CheckedBody
+from any2a.wire.hosts import is_this_machine
 
 
 class Outcome(Enum):
@@ -31,9 +33,14 @@ class Probe:
     detail: str = ""
 
 
-async def probe(interface: AgentInterface, headers: Mapping[str, str], timeout: float) -> Probe:
-    """`headers` go to an HTTP address only, and redirects are not followed."""
+async def probe(
+    interface: AgentInterface, headers: Mapping[str, str], timeout: float, home: Address | None
+) -> Probe:
+    """`headers` go to an HTTP address only, `home`'s query to its origin. No redirect is taken."""
     responses: list[httpx.Response] = []
+
+    async def add_query(request: httpx.Request) -> None:
+        request.url = home.with_query(request.url) if home else request.url
 
     async def keep(response: httpx.Response) -> None:
         response.stream = CheckedBody(response, limit=2**20, too_large="it sent over 1 MiB")
@@ -42,7 +49,8 @@ async def probe(interface: AgentInterface, headers: Mapping[str, str], timeout: 
 
     version = ".".join(interface.protocol_version.split(".")[:2]) or PROTOCOL_VERSION_CURRENT
     async with AsyncExitStack() as stack:
-        http = httpx.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [keep]})
+        hooks: dict[str, list[Any]] = {"request": [add_query], "response": [keep]}
+        http = http_client(interface.url, headers=headers, event_hooks=hooks)
         config = ClientConfig(
             httpx_client=await stack.enter_async_context(http),
             grpc_channel_factory=_grpc_channel,
@@ -64,6 +72,22 @@ async def probe(interface: AgentInterface, headers: Mapping[str, str], timeout: 
         except Exception as error:
             return _judge_response(responses[-1], error) if responses else _judge_silence(error)
     return Probe(Outcome.NOT_A2A, "it claims to have a task that does not exist")
+
+
+def http_client(url: str, **options: Any) -> httpx.AsyncClient:
+    """A proxy cannot reach this machine, and must not see the credentials meant for it."""
+    scheme, host, _ = origin(url)
+    direct = {f"{scheme}://": None} if scheme and is_this_machine(host) else {}
+    return httpx.AsyncClient(timeout=None, mounts=direct, **options)
+
+
+def origin(url: str) -> tuple[str, str, int | None]:
+    """Scheme, host and port. A gRPC address has no scheme, and a malformed one has nothing."""
+    try:
+        parts = httpx.URL(url if "://" in url else f"//{url}")
+        return parts.scheme, parts.host, parts.port
+    except (httpx.InvalidURL, ValueError):
+        return "", "", None
 
 
 def _judge_response(response: httpx.Response, error: Exception) -> Probe:

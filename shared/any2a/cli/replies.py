@@ -12,7 +12,8 @@ import click
 from any2a.adapter import Delta, File, Progress
 from any2a.cli import downloads
 from any2a.cli.terminal import note, show
-from any2a.client import Reply
+from any2a.client import Reply, State
+from any2a.client.cleaning import one_line
 
 
 def follow(events: AsyncIterator[Delta | Progress | Reply], *, prints_text: bool) -> Reply:
@@ -34,7 +35,7 @@ def follow(events: AsyncIterator[Delta | Progress | Reply], *, prints_text: bool
         async for event in events:
             if isinstance(event, Progress):
                 end_line()
-                note(f"[{event.text}]")
+                note(_progress_line(event))
             elif isinstance(event, Delta) and streams:
                 written.append(event.text)
                 show(event.text, nl=False)
@@ -45,11 +46,28 @@ def follow(events: AsyncIterator[Delta | Progress | Reply], *, prints_text: bool
         reply = asyncio.run(read())
     finally:
         streamed = end_line()
-    if prints_text and not reply.requests and reply.text.strip() != streamed.strip():
-        show(reply.text.removesuffix("\n"))
-    if prints_text and reply.data is not None and not _spells(reply.text, reply.data):
-        show(json.dumps(reply.data, indent=2, ensure_ascii=False))
+    if prints_text:
+        show_answer(reply, streamed)
     return reply
+
+
+def _progress_line(progress: Progress) -> str:
+    """A remote agent's note stands further in for each hop, under its author's name."""
+    author = f"{one_line(progress.agents[-1], 64)}: " if progress.agents else ""
+    return f"{'  ' * len(progress.agents)}[{author}{one_line(progress.text, 2000)}]"
+
+
+def show_answer(reply: Reply, streamed: str = "") -> None:
+    if not reply.requests and reply.text.strip() != streamed.strip():
+        show(reply.text.removesuffix("\n"))
+    if reply.data is not None and not _spells(reply.text, reply.data):
+        show(json.dumps(reply.data, indent=2, ensure_ascii=False))
+    if reply.truncated:
+        note("The answer was cut off: the model ran out of tokens.", fg="yellow")
+    # A paused task's count is not yet whole.
+    if (usage := reply.usage) and reply.state is State.COMPLETED:
+        requests = f"{usage.requests:,} model request{'s' * (usage.requests != 1)}"
+        note(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out ({requests}).")
 
 
 def _spells(text: str, data: Any) -> bool:

@@ -1,6 +1,7 @@
 """What the commands print. Answers go to stdout, all else to stderr, and all of it cleaned."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +20,11 @@ def show(text: str, *, nl: bool = True, err: bool = False, **style: Any) -> None
 
 def note(text: str, **style: Any) -> None:
     show(text, err=True, **(style or {"dim": True}))
+
+
+def without_queries(text: str) -> str:
+    """The query of a URL or a path may hold a key."""
+    return re.sub(r"(/[^\s?/]*)\?[^\s'\"]*[^\s'\".,)]", r"\1", text)
 
 
 def show_json(value: Any) -> None:

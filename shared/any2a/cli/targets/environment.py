@@ -48,6 +48,8 @@ def _new_values(label: str, settings: Settings) -> dict[str, str]:
             load_dotenv(stream=stream, override=False)
     except OSError as error:
         raise BadInput(f"Cannot read {label} ({error.strerror}).") from error
+    except UnicodeEncodeError as error:
+        raise BadInput(f"This locale cannot hold the text of {label}. Set PYTHONUTF8=1.") from error
     except ValueError as error:
         raise BadInput(f"{label} is not UTF-8 text. Save it as UTF-8.") from error
     return {name: os.environ.pop(name) for name in set(os.environ) - before}

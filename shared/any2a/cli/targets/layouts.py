@@ -1,12 +1,15 @@
 """What a TARGET points at on disk. Nothing is imported here."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatch
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import decode_source
 from pathlib import Path
+from symtable import symtable
 
 from any2a.cli.exits import BadInput
 
@@ -74,14 +77,25 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _in_folder(folder: Path, name: str) -> Target | None:
-    has_code = has_agent_module(folder)
     for file in (folder / each for each in _usual_files()):
         # A file named for its framework describes the whole project. One named for the agent is
         # another way to write it, and code comes first. `package:name` is always Python's.
-        yields = (has_code and file.stem == "root_agent") or (name and _is_package(folder))
-        if file.is_file() and not yields:
+        yields = file.stem == "root_agent" and file.is_file() and _names_agent(folder)
+        if file.is_file() and not (yields or (name and _is_package(folder))):
             return Target(Layout.PROJECT, str(file), name)
-    return Target(Layout.FOLDER, str(folder), name) if has_code or _is_package(folder) else None
+    has_code = has_agent_module(folder) or _is_package(folder)
+    return Target(Layout.FOLDER, str(folder), name) if has_code else None
+
+
+def _names_agent(folder: Path) -> bool:
+    """Whether the folder's code has an agent, and not just the tools that a config names."""
+    for file in (folder / name for name in ("__init__.py", "agent.py", "agent/__init__.py")):
+        with suppress(OSError, SyntaxError, ValueError):
+            table = symtable(decode_source(file.read_bytes()), file.name, "exec")
+            bound = {each.get_name() for each in table.get_symbols() if each.is_local()}
+            if bound & {"root_agent", "app"}:
+                return True
+    return False
 
 
 def _one_level_down(folder: Path, name: str) -> Target | None:
