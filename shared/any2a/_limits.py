@@ -24,13 +24,15 @@ class Limits:
     running_turns: int = 1000
     queued_turns: int = 1000
     pending_bytes: int = 256 * _MIB
-    """The messages of all running and queued turns together."""
+    """The messages and loaded states of all running and queued turns together."""
     requests_per_minute: int | None = None
     """For each caller, or for each client address without auth."""
     tasks: int = 100_000
     task_seconds: float = 60 * _DAY
     conversations: int = 100_000
     conversation_seconds: float = 30 * _DAY
+    conversation_bytes: int = 256 * _MIB
+    """One conversation's state and files. In the memory store, at most a quarter of that store."""
     memory_bytes: int = 1024 * _MIB
     """The size of the memory store's tasks and conversations together."""
     drain_seconds: float = 25

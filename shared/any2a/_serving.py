@@ -15,6 +15,7 @@ from any2a.server.bindings.access import Access
 from any2a.server.card import CardEdit, Cards
 from any2a.server.executor import Executor
 from any2a.server.hosting import Server
+from any2a.server.options import Options
 from any2a.server.service import Service
 from any2a.server.webhooks.destinations import Destinations
 from any2a.store import store_at
@@ -30,8 +31,12 @@ def to_a2a(
     version: str = "1.0.0",
     url: str | None = None,
     hide_tools: Sequence[str] = (),
+    tool_files: Sequence[str] = (),
+    stream: bool = True,
+    usage: bool = False,
     card: CardEdit | None = None,
     store: str | None = None,
+    durable: bool = False,
     auth: Scheme | Sequence[Scheme] | None = None,
     limits: Limits | None = None,
     webhooks: Sequence[str] | Literal["public"] | None = None,
@@ -51,8 +56,13 @@ def to_a2a(
         version: The agent's version, for the card.
         url: The public address. By default, the address that each request came to.
         hide_tools: Tools to keep off the card and out of progress. The agent can still use them.
+        tool_files: Media types to take for tools and remote agents, though the model cannot read
+            them, as in `["*/*"]`. The model is told the files' names.
+        stream: Send the answer's text as it is written. Progress is sent either way.
+        usage: Tell callers how many tokens a task has cost.
         card: Edits the card last, in place or by returning another.
         store: `sqlite:///file` or `postgresql://...`. By default, bounded memory.
+        durable: Let another process go on with a turn whose own stops or dies. Needs `store`.
         auth: From `any2a.auth`. By default, `A2A_TOKEN` is required if it is set.
         limits: Sizes, times and counts.
         webhooks: The hosts that push notifications may go to, or `"public"`.
@@ -65,17 +75,29 @@ def to_a2a(
     """
     if limits is not None and not isinstance(limits, Limits):
         raise TypeError("limits= takes any2a.Limits(...).")
+    if durable and store is None:
+        raise ValueError(
+            "durable=True needs a database for the next process to read. "
+            "Pass store='sqlite:///agents.db' or a PostgreSQL URL."
+        )
     limits = limits or Limits()
+    options = Options(
+        name=name,
+        description=description,
+        hidden_tools=frozenset(_several(hide_tools)),
+        limits=limits,
+        stream=stream,
+        tool_files=_media_types(tool_files),
+        usage=usage,
+        durable=durable,
+        debug=debug,
+    )
     service = Service(
         adapter_for(agent),
         store=store_at(store, limits),
-        limits=limits,
+        options=options,
         release_links=_release_links,
-        name=name,
-        description=description,
-        hidden_tools=_names(hide_tools),
         destinations=Destinations(webhooks) if webhooks else None,
-        debug=debug,
     )
     access = Access(auth, limits.requests_per_minute)
     sign = None
@@ -90,6 +112,8 @@ def to_a2a(
     if grpc_port and extended_card and url is None:
         raise ValueError("A gRPC request does not tell the extended card its address. Pass url=.")
     cards = Cards(
+        options=options,
+        remembers_messages=service.shares_store,
         url=None if url is None else _base_url(url),
         version=version,
         schemes=access.schemes,
@@ -108,14 +132,12 @@ def to_executor(agent: object, *, hide_tools: Sequence[str] = (), debug: bool = 
     It gives memory (in this process), ordering, answers, approvals and hidden failures.
     Deduplication, task ownership, limits and recovery need `to_a2a`.
     """
-    limits = Limits()
+    options = Options(hidden_tools=frozenset(_several(hide_tools)), debug=debug)
     service = Service(
         adapter_for(agent),
-        store=store_at(None, limits),
-        limits=limits,
+        store=store_at(None, options.limits),
+        options=options,
         release_links=_release_links,
-        hidden_tools=_names(hide_tools),
-        debug=debug,
     )
     return Executor(service)
 
@@ -133,8 +155,17 @@ def serve(agent: object, *, host: str = "127.0.0.1", port: int = 0, **options: A
     return Server(app, host, port)
 
 
-def _names(names: Sequence[str]) -> frozenset[str]:
-    return frozenset([names] if isinstance(names, str) else names)
+def _several(given: Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _media_types(tool_files: Sequence[str]) -> list[str]:
+    types = _several(tool_files)
+    if wrong := [each for each in types if not isinstance(each, str) or "/" not in each]:
+        raise ValueError(
+            f"tool_files= takes media types, such as 'application/pdf' or '*/*', not {wrong[0]!r}."
+        )
+    return types
 
 
 def _base_url(url: str) -> str:

@@ -19,8 +19,8 @@ needs_postgres = pytest.mark.needs("postgres")
 @pytest.fixture
 def hurried(monkeypatch):
     """Shorter waits, for the servers in this process."""
-    monkeypatch.setattr("any2a.server.ledger.lifecycle.LEASE_SECONDS", 1)
-    monkeypatch.setattr("any2a.server.turns.upkeep._VOUCH_SECONDS", 0.2)
+    monkeypatch.setattr("any2a.server.ledger.queue.LEASE_SECONDS", 1)
+    monkeypatch.setattr("any2a.server.turns.upkeep._RENEW_SECONDS", 0.2)
     monkeypatch.setattr("any2a.server.turns.upkeep._STALL_SECONDS", 0.3)
     monkeypatch.setattr("any2a.store.database._WAIT_SECONDS", 2)
 

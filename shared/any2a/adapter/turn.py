@@ -25,15 +25,6 @@ INTERRUPTED = (
 """What to tell a model in place of the result of a call that was cut short."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Credentials:
-    """What a request showed of its sender. It is never stored or logged."""
-
-    token: str | None = None
-    claims: Mapping[str, Any] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Turn:
     """One message to an agent.
@@ -84,8 +75,6 @@ class Turn:
     """The same for each agent and caller. Without auth, all callers share it."""
 
     _workspace: Workspace = field(default_factory=Workspace, repr=False, compare=False)
-    _credentials: Credentials | None = field(default=Credentials(), repr=False, compare=False)
-    """`None` if they were lost with the process that began the turn."""
 
     @property
     def token(self) -> str | None:
@@ -94,25 +83,17 @@ class Turn:
         A signed-in caller's credentials are not stored. So after another process has taken the
         turn over, reading this, `claims` or `headers` raises `AuthRequired`.
         """
-        return self._need_credentials().token
+        return _not_lost(self._workspace.credentials).token
 
     @property
     def claims(self) -> Mapping[str, Any]:
         """Those of a verified JWT. Otherwise empty."""
-        return self._need_credentials().claims
+        return _not_lost(self._workspace.credentials).claims
 
     @property
     def headers(self) -> Mapping[str, str]:
         """The request's headers. Their names can be looked up in any letter case."""
-        return self._need_credentials().headers
-
-    def _need_credentials(self) -> Credentials:
-        if self._credentials is None:
-            raise AuthRequired(
-                "The server restarted, and keeps no credentials. Send any message with yours, "
-                "and the task goes on."
-            )
-        return self._credentials
+        return _not_lost(_not_lost(self._workspace.credentials).headers)
 
     def progress(self, text: str) -> None:
         """Tell the caller what is going on. Safe from any thread."""
@@ -175,6 +156,15 @@ class Turn:
         if not isinstance(state, bytes):
             raise TypeError(f"Turn.save() takes bytes, not {type(state).__name__}. Encode it.")
         self._workspace.state = state
+
+
+def _not_lost(credentials: T | None) -> T:
+    if credentials is None:
+        raise AuthRequired(
+            "The server restarted, and keeps no credentials. Send any message with yours, "
+            "and the task goes on."
+        )
+    return credentials
 
 
 running_turn: ContextVar[Turn | None] = ContextVar("any2a_turn", default=None)

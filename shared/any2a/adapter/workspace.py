@@ -5,10 +5,21 @@ from asyncio import AbstractEventLoop
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import Any
 
 from any2a.adapter.events import Progress
 from any2a.adapter.files import File
 from any2a.adapter.usage import Usage
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    """What a request showed of its sender. It is never stored or logged."""
+
+    token: str | None = None
+    claims: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] | None = field(default_factory=dict)
+    """`None` if they were lost with the process that began the turn."""
 
 
 @dataclass
@@ -55,8 +66,10 @@ class Workspace:
     """The remote conversations that have a call under way."""
     usage: list[Usage] = field(default_factory=list)
     remote_usage: list[Usage] = field(default_factory=list)
-    """What the agents below have spent for this turn."""
+    """What the agents below have spent for this turn, and it in earlier processes."""
 
+    credentials: Credentials | None = field(default_factory=Credentials)
+    """`None` if they were lost with the process that began the turn."""
     hops: int = 0
     """How many agents have passed this request on."""
     hidden_tools: Collection[str] = ()
@@ -81,6 +94,10 @@ class Workspace:
     """The ids in `remote_calls` that this process has made or picked up."""
     handed_over: bool = False
     """Set before the turn is cancelled to go on elsewhere: its remote tasks must keep running."""
+
+    @property
+    def total_usage(self) -> Usage:
+        return sum([*self.usage, *self.remote_usage], Usage())
 
     def attach(self, file: File) -> None:
         self.files.append(file)

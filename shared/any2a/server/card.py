@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 from urllib.parse import urlsplit
 
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
+from a2a.types import AgentCapabilities, AgentCard, AgentExtension, AgentInterface, AgentSkill
 from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 
-from any2a.adapter import Profile
+from any2a.adapter import Profile, Tool
 from any2a.adapter.files import TEXT_TYPES
 from any2a.auth.scheme import Scheme
-from any2a.wire import QUOTED_CARDS, UNNAMED
+from any2a.server.options import Options
+from any2a.wire import QUOTED_CARDS, REPEATS_ARE_SAFE, UNNAMED
 from any2a.wire.hosts import authority
 
 CardEdit: TypeAlias = Callable[[AgentCard], AgentCard | None]
@@ -24,11 +25,19 @@ _LISTS = re.compile(
     re.MULTILINE,
 )
 
+_REPEATS = AgentExtension(
+    uri=REPEATS_ARE_SAFE,
+    description="A message that is sent again with the same messageId and contextId runs once.",
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cards:
     """Builds the card for whichever address a caller used."""
 
+    options: Options
+    remembers_messages: bool
+    """Whether every replica, and the next process, knows a message that has come before."""
     url: str | None
     version: str
     schemes: Sequence[Scheme]
@@ -42,6 +51,8 @@ class Cards:
         name = profile.name or UNNAMED
         plain = f"The {name} agent." if profile.name else "An A2A agent."
         description = _summary(profile.description or "") or plain
+        tools = [tool for tool in profile.tools if tool.name not in self.options.hidden_tools]
+        files = [*profile.media_types, *self.options.tool_files]
         card = AgentCard(
             name=name,
             description=description,
@@ -51,10 +62,11 @@ class Cards:
                 streaming=True,
                 push_notifications=self.webhooks,
                 extended_agent_card=self.extend is not None,
+                extensions=[_REPEATS] if self.remembers_messages else [],
             ),
-            default_input_modes=dict.fromkeys(["text/plain", *TEXT_TYPES, *profile.media_types]),
+            default_input_modes=dict.fromkeys(["text/plain", *TEXT_TYPES, *files]),
             default_output_modes=["text/plain", "application/json"],
-            skills=_skills(name, description, profile),
+            skills=_skills(name, description, tools),
         )
         for scheme in self.schemes:
             key, declared, scopes = scheme._declare()
@@ -80,10 +92,10 @@ class Cards:
         ]
 
 
-def _skills(name: str, description: str, profile: Profile) -> list[AgentSkill]:
+def _skills(name: str, description: str, tools: Sequence[Tool]) -> list[AgentSkill]:
     prefix = "-".join(name.split())
     skills = {prefix: AgentSkill(id=prefix, name=name, description=description, tags=["agent"])}
-    for tool in profile.tools:
+    for tool in tools:
         id = f"{prefix}-{tool.name}"
         about = _summary(tool.description or "") or f"The {tool.name} tool."
         skills.setdefault(id, AgentSkill(id=id, name=tool.name, description=about, tags=["tool"]))

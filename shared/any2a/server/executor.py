@@ -4,7 +4,10 @@ from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.types import Message, Part, Role, SendMessageRequest, Task, TaskState
 from a2a.utils.errors import A2AError, ContentTypeNotSupportedError, InvalidParamsError
+from starlette.datastructures import Headers
 
+from any2a.adapter.workspace import Credentials
+from any2a.auth.scheme import bearer_token
 from any2a.server.errors import Refusal, hide
 from any2a.server.messages.intake import take_in
 from any2a.server.messages.tasks import WAITING, copy_of, set_status, status_update
@@ -28,18 +31,23 @@ class Executor(AgentExecutor):
         )
         if not resumes:
             request.message.task_id = ""
-        service = self._service
+        options = self._service.options
         try:
-            await service.start()
+            agent = await self._service.start()
             incoming = take_in(
-                request, _caller(context), service.profile, service.limits, streamed=True
+                request,
+                _caller(context),
+                agent.profile,
+                options,
+                streamed=True,
+                credentials=_credentials(context),
             )
             # The handler has made a task for this message, so a repeat cannot be folded.
-            record, live = await service.engine.submit(
+            record, live = await agent.engine.submit(
                 incoming, task_id=context.task_id, deduplicate=False
             )
         except Exception as error:
-            task = _turned_away(context, error, resumes=resumes, debug=service.debug)
+            task = _turned_away(context, error, resumes=resumes, debug=options.debug)
             await event_queue.enqueue_event(status_update(task) if known else task)
             return
         await event_queue.enqueue_event(
@@ -50,9 +58,11 @@ class Executor(AgentExecutor):
                 await event_queue.enqueue_event(update)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
-        await self._service.start()
+        engine = (await self._service.start()).engine
         try:
-            task = await self._service.engine.cancel(context.task_id or "", _caller(context))
+            task = await engine.cancel(
+                context.task_id or "", _caller(context), _credentials(context)
+            )
         except A2AError:
             # Only the handler's store knows this task, so there is no work to stop.
             task = Task(id=context.task_id, context_id=context.context_id)
@@ -66,6 +76,11 @@ class Executor(AgentExecutor):
 def _caller(context: RequestContext) -> str | None:
     user = context.call_context.user
     return user.user_name if user.is_authenticated else None
+
+
+def _credentials(context: RequestContext) -> Credentials:
+    headers = Headers(context.call_context.state.get("headers", {}))
+    return Credentials(bearer_token(headers) or None, headers=headers)
 
 
 def _turned_away(context: RequestContext, error: Exception, *, resumes: bool, debug: bool) -> Task:

@@ -97,7 +97,7 @@ class Checks:
 
     async def _write(self) -> None:
         try:
-            await getattr(self._store, "check", _use_a_thread)()
+            await self._store.check()
         except StoreError as error:
             if self._writable:
                 log.error("%s", error)

@@ -27,18 +27,9 @@ class Runtime:
         release_links: ReleaseLinks,
         destinations: Destinations | None,
     ) -> None:
-        name = profile.name or UNNAMED
-        runner = Runner(
-            adapter=adapter,
-            name=name,
-            hidden_tools=options.hidden_tools,
-            turn_seconds=options.limits.turn_seconds,
-            release_links=release_links,
-            debug=options.debug,
-        )
         self.profile = profile
-        self.records = Records(store, name)
-        self.engine = Engine(self.records, runner, options.limits)
+        self.records = Records(store, profile.name or UNNAMED)
+        self.engine = Engine(self.records, Runner(adapter, profile, options, release_links))
         self.webhooks = Webhooks(destinations, self.records) if destinations else None
         if self.webhooks:
             self.records.on_news = self.webhooks.notify

@@ -6,7 +6,6 @@ import os
 import sys
 from contextvars import Context
 from dataclasses import replace
-from typing import Any
 
 import uvicorn
 
@@ -39,11 +38,10 @@ class Service:
         *,
         store: Store,
         release_links: ReleaseLinks,
-        options: Options | None = None,
+        options: Options,
         destinations: Destinations | None = None,
-        **loose: Any,
     ) -> None:
-        self.options = options or Options(**loose)
+        self.options = options
         self.limits = self.options.limits
         self.shares_store = store.shared
         self._adapter = adapter
@@ -57,12 +55,6 @@ class Service:
         self._runtime: Runtime | None = None
         self._watching: asyncio.Task[None] | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        """For executor.py, until it uses what `start` gives."""
-        if name not in ("debug", "profile", "engine"):
-            raise AttributeError(name)
-        return getattr(self.options if name == "debug" else self._runtime, name)
-
     @property
     def draining(self) -> bool:
         return self._runtime is not None and self._runtime.engine.draining
@@ -70,7 +62,7 @@ class Service:
     @property
     def busy(self) -> bool:
         """Whether this process has a turn running or queued."""
-        return self._runtime is not None and bool(self._runtime.engine.runs)
+        return self._runtime is not None and bool(self._runtime.engine.jobs)
 
     async def start(self) -> Runtime:
         """Cheap once it has run, so that each request can call it where no lifespan does."""
@@ -114,12 +106,12 @@ class Service:
         self._check_store_suits(name)
         if unknown := sorted(set(options.hidden_tools) - {tool.name for tool in profile.tools}):
             log.warning("hide_tools names %s, which the agent does not list. Check it.", unknown)
-        return replace(
-            profile,
-            name=name,
-            description=options.description or profile.description,
-            tools=[tool for tool in profile.tools if tool.name not in options.hidden_tools],
-        )
+        if options.durable and not profile.resumable:
+            raise ValueError(
+                "This agent cannot be served with durable=True: it keeps no history from which "
+                "another process could go on with a turn. Leave the option out."
+            )
+        return replace(profile, name=name, description=options.description or profile.description)
 
     def _check_store_suits(self, name: str | None) -> None:
         if not self.shares_store:

@@ -2,16 +2,32 @@
 
 from any2a._limits import Limits
 from any2a.adapter import needs_extra
-from any2a.store.base import Mark, Query, Store, StoreError, Transaction
+from any2a.store.base import AT_ONCE, Mark, Overdue, Query, Store, StoreError, Transaction
 from any2a.store.memory import MemoryStore
-from any2a.store.records import Conversation, TaskRecord, Webhook
+from any2a.store.records import (
+    Checkpoint,
+    Conversation,
+    Opening,
+    OpenRequest,
+    PendingTurn,
+    StoredFile,
+    TaskRecord,
+    Webhook,
+)
 
 __all__ = [
+    "AT_ONCE",
+    "Checkpoint",
     "Conversation",
     "Mark",
+    "OpenRequest",
+    "Opening",
+    "Overdue",
+    "PendingTurn",
     "Query",
     "Store",
     "StoreError",
+    "StoredFile",
     "TaskRecord",
     "Transaction",
     "Webhook",

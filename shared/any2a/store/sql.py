@@ -5,18 +5,19 @@ change in one transaction, or a crash between them could run an approved tool tw
 """
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
 import sqlalchemy as sql
-from sqlalchemy.dialects import postgresql, sqlite
+from a2a.types import Task
 
 from any2a._limits import Limits
 from any2a.store import schema
-from any2a.store.base import Mark, Query, Store, Transaction
-from any2a.store.database import Database, allow_bytes, allow_silence
-from any2a.store.records import Conversation, TaskRecord, TaskRow
-from any2a.store.schema import conversations, messages, tasks
+from any2a.store.base import AT_ONCE, Mark, Overdue, Query, Store, Transaction
+from any2a.store.database import Database, allow_silence
+from any2a.store.records import LARGEST_HEAD, TaskRecord, TaskRow
+from any2a.store.schema import bodies, conversations, tasks
+from any2a.store.sql_transaction import COLUMNS, SqlTransaction, read_blobs, read_task, select_task
 
 T = TypeVar("T")
 
@@ -24,77 +25,9 @@ _BATCH = 1000
 _PRUNE_SECONDS = 600
 """For one batch, which can hold gigabytes."""
 
-# Built once: building a statement costs more than running it.
-_THIS_CONVERSATION = conversations.c.key == sql.bindparam("this")
 _THESE_TASKS = tasks.c.id.in_(sql.bindparam("ids", expanding=True))
-_TASK_ROWS = sql.select(*(tasks.c[name] for name in TaskRow._fields))
-_READ_TASK = _TASK_ROWS.where(
-    tasks.c.id == sql.bindparam("id"), tasks.c.agent == sql.bindparam("agent")
-)
 _READ_MARKS = sql.select(tasks.c.id, tasks.c.revision, tasks.c.state).where(_THESE_TASKS)
-_READ_MESSAGE = sql.select(messages.c.task).where(messages.c.key == sql.bindparam("key"))
-_READ_STATE = sql.select(conversations.c.state).where(_THIS_CONVERSATION)
-_LOCK_CONVERSATION = sql.select(conversations.c.record).where(_THIS_CONVERSATION).with_for_update()
-_ADD_CONVERSATION = conversations.insert()
-_ADD_TASK = tasks.insert()
-_ADD_MESSAGE = messages.insert()
-_UPDATE_CONVERSATION = conversations.update().where(_THIS_CONVERSATION)
-_UPDATE_TASK = tasks.update().where(tasks.c.id == sql.bindparam("this"))
-
-
-class _SqlTransaction(Transaction):
-    def __init__(self, connection: sql.Connection, agent: str, key: str, *, new: bool) -> None:
-        self._connection, self._agent, self._new = connection, agent, new
-        super().__init__(key, Conversation() if new else self._lock(key))
-
-    def _lock(self, key: str) -> Conversation:
-        dialect = sqlite if self._connection.dialect.name == "sqlite" else postgresql
-        while (record := self._connection.scalar(_LOCK_CONVERSATION, {"this": key})) is None:
-            blank = {"key": key, "agent": self._agent, "updated": 0, "busy": False, "record": "{}"}
-            self._connection.execute(dialect.insert(conversations).on_conflict_do_nothing(), blank)
-        return Conversation.decode(record)
-
-    def read_task(self, task_id: str) -> TaskRow | None:
-        return _read_task(self._connection, self._agent, task_id)
-
-    def read_message(self, message_key: str) -> str | None:
-        return None if self._new else self._connection.scalar(_READ_MESSAGE, {"key": message_key})
-
-    def read_state(self) -> bytes | None:
-        state: bytes | None = self._connection.scalar(_READ_STATE, {"this": self.key})
-        return state
-
-    def flush(self) -> None:
-        execute = self._connection.execute
-        rows = [record.to_row() for record in self.written.values()]
-        size = len(self.new_state or b"") + sum(len(row.task) for row in rows)
-        allow_bytes(self._connection, size)
-        values: dict[str, Any] = {
-            "updated": time.time_ns(),
-            "busy": bool(self.conversation.queue),
-            "record": self.conversation.encode(),
-        }
-        if self.new_state is not None:
-            values["state"] = self.new_state
-        if self._new:
-            execute(_ADD_CONVERSATION, {"key": self.key, "agent": self._agent, **values})
-        else:
-            execute(_UPDATE_CONVERSATION, {"this": self.key, **values})
-
-        for row in rows:
-            columns = row._asdict()
-            if row.id in self.added:
-                execute(_ADD_TASK, {"agent": self._agent, **columns})
-            else:
-                del columns["id"], columns["owner"], columns["conversation"]
-                execute(_UPDATE_TASK, {"this": row.id, **columns})
-        for key, task_id in self.new_messages.items():
-            execute(_ADD_MESSAGE, {"key": key, "task": task_id})
-
-
-def _read_task(connection: sql.Connection, agent: str, task_id: str) -> TaskRow | None:
-    row = connection.execute(_READ_TASK, {"id": task_id, "agent": agent}).first()
-    return TaskRow(*row) if row else None
+_SMALL_HEAD = sql.case((sql.func.length(tasks.c.head) <= LARGEST_HEAD, tasks.c.head))
 
 
 class SqlStore(Store):
@@ -103,6 +36,7 @@ class SqlStore(Store):
     def __init__(self, url: str, limits: Limits) -> None:
         self._database = Database(url)
         self._limits = limits
+        self.conversation_bytes = limits.conversation_bytes
         self._agent = ""
 
     async def open(self, agent: str) -> None:
@@ -112,9 +46,14 @@ class SqlStore(Store):
     async def close(self) -> None:
         await self._database.close()
 
+    async def check(self) -> None:
+        await self._database.check()
+
     async def change(self, key: str, edit: Callable[[Transaction], T], *, new: bool = False) -> T:
         def work(connection: sql.Connection) -> T:
-            transaction = _SqlTransaction(connection, self._agent, key, new=new)
+            transaction = SqlTransaction(
+                connection, self._agent, key, self.conversation_bytes, new=new
+            )
             result = edit(transaction)
             transaction.flush()
             return result
@@ -122,10 +61,13 @@ class SqlStore(Store):
         return await self._database.write(work)
 
     async def task(self, task_id: str) -> TaskRecord | None:
-        row = await self._database.read(lambda db: _read_task(db, self._agent, task_id))
+        row = await self._database.read(lambda db: read_task(db, self._agent, task_id))
         return TaskRecord.from_row(row) if row else None
 
-    async def find(self, query: Query) -> tuple[list[TaskRecord], int]:
+    async def blob(self, key: str, digest: str) -> bytes | None:
+        return (await self._database.read(lambda db: read_blobs(db, key, [digest]))).get(digest)
+
+    async def find(self, query: Query, read: Callable[[Iterator[Task]], T]) -> tuple[T, int]:
         wanted = [tasks.c.owner == query.owner]
         if query.conversation is not None:
             wanted.append(tasks.c.conversation == query.conversation)
@@ -136,14 +78,25 @@ class SqlStore(Store):
         count = sql.select(sql.func.count()).select_from(tasks).where(*wanted)
         if query.before:
             wanted.append(sql.tuple_(tasks.c.updated, tasks.c.id) < query.before)
-        newest = _TASK_ROWS.where(*wanted).order_by(tasks.c.updated.desc(), tasks.c.id.desc())
+        has_more = sql.exists().where(bodies.c.task == tasks.c.id, bodies.c.field.in_(query.bodies))
+        page = (
+            sql.select(has_more, *COLUMNS[:-1], _SMALL_HEAD)
+            .where(*wanted)
+            .order_by(tasks.c.updated.desc(), tasks.c.id.desc())
+            .limit(query.size)
+        )
 
-        def work(connection: sql.Connection) -> tuple[list[TaskRecord], int]:
-            rows = connection.execute(newest.limit(query.size))
-            records = [TaskRecord.from_row(TaskRow(*row)) for row in rows]
-            return records, connection.execute(count).scalar_one()
+        def found(db: sql.Connection) -> Iterator[Task]:
+            for more, *columns in db.execute(page).all():
+                row: TaskRow | None = TaskRow(*columns)
+                if row and (more or not row.head):
+                    row = read_task(db, self._agent, row.id, select_task(query.bodies))
+                if row:
+                    yield row.task(query.bodies)
 
-        return await self._database.read(work)
+        return await self._database.read(
+            lambda db: (read(found(db)), db.execute(count).scalar_one())
+        )
 
     async def marks(self, task_ids: Collection[str]) -> dict[str, Mark]:
         ids = {"ids": list(task_ids)}
@@ -152,25 +105,25 @@ class SqlStore(Store):
 
     async def postpone(self, task_ids: Collection[str], seconds: float) -> None:
         # Rows that a turn has locked are skipped: waiting for several could deadlock.
-        free = sql.select(tasks.c.id).where(_THESE_TASKS, tasks.c.due.is_not(None))
+        free = sql.select(tasks.c.id).where(_THESE_TASKS, tasks.c.due > AT_ONCE)
         update = tasks.update().where(tasks.c.id.in_(free.with_for_update(skip_locked=True)))
         ids = {"ids": list(task_ids)}
         await self._database.write(
             lambda db: db.execute(update.values(due=time.time() + seconds), ids).close()
         )
 
-    async def overdue(self, now: float) -> list[tuple[str, str]]:
+    async def overdue(self, now: float) -> list[Overdue]:
         late = (
-            sql.select(tasks.c.id, tasks.c.conversation)
+            sql.select(tasks.c.id, tasks.c.conversation, tasks.c.due)
             .where(tasks.c.agent == self._agent, tasks.c.due < now)
             .with_for_update(skip_locked=True)
         )
         # It changes nothing, but is held up by whatever would hold up `postpone`.
         touch = tasks.update().where(tasks.c.id.in_(late.with_only_columns(tasks.c.id)))
 
-        def work(connection: sql.Connection) -> list[tuple[str, str]]:
+        def work(connection: sql.Connection) -> list[Overdue]:
             connection.execute(touch.values(due=tasks.c.due))
-            return [(id, conversation) for id, conversation in connection.execute(late)]
+            return [Overdue(*row) for row in connection.execute(late)]
 
         return await self._database.write(work)
 

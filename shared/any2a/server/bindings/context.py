@@ -8,7 +8,7 @@ from a2a.utils.constants import PROTOCOL_VERSION_0_3
 from a2a.utils.errors import VersionNotSupportedError
 from starlette.datastructures import Headers
 
-from any2a.adapter.turn import Credentials
+from any2a.adapter.workspace import Credentials
 from any2a.auth.scheme import Identity, bearer_token
 from any2a.server.bindings.outbox import Outlet
 

@@ -24,7 +24,7 @@ from any2a.server.bindings.listing import list_tasks
 from any2a.server.bindings.outbox import Outlet
 from any2a.server.card import Cards
 from any2a.server.errors import Refusal, hide, log
-from any2a.server.ledger import lifecycle
+from any2a.server.ledger.webhooks import remove_webhook
 from any2a.server.messages.intake import take_in
 from any2a.server.messages.tasks import FINAL, SETTLED, Update, state_name
 from any2a.server.runtime import Runtime
@@ -78,9 +78,16 @@ class Handler(RequestHandler):
         *,
         streamed: bool,
     ) -> tuple[TaskRecord, LiveTask | None]:
-        wishes, limits = params.configuration, self._options.limits
+        wishes = params.configuration
         validate_history_length(wishes)
-        incoming = take_in(params, request.caller, agent.profile, limits, streamed=streamed)
+        incoming = take_in(
+            params,
+            request.caller,
+            agent.profile,
+            self._options,
+            streamed=streamed,
+            credentials=request.credentials,
+        )
         card = self._public_card(agent)
         offered = [*card.default_output_modes, *(m for s in card.skills for m in s.output_modes)]
         if wishes.accepted_output_modes and not any(matches(m, incoming.accepts) for m in offered):
@@ -165,7 +172,7 @@ class Handler(RequestHandler):
 
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: _Context) -> Task:
         async with self._serving(context) as (agent, request):
-            task = await agent.engine.cancel(params.id, request.caller)
+            task = await agent.engine.cancel(params.id, request.caller, request.credentials)
             await request.outlet.make_room(task.ByteSize())
             return task
 
@@ -204,7 +211,7 @@ class Handler(RequestHandler):
         async with self._serving(context) as (agent, request):
             self._need_webhooks(agent)
             record = await agent.records.owned(params.task_id, request.caller)
-            remove = partial(lifecycle.remove_webhook, task_id=params.task_id, webhook_id=params.id)
+            remove = partial(remove_webhook, task_id=params.task_id, webhook_id=params.id)
             await agent.records.change(record.conversation, remove)
 
     async def on_get_extended_agent_card(

@@ -1,6 +1,8 @@
 """`ListTasks`: filters and pages."""
 
-from a2a.types import ListTasksRequest, ListTasksResponse, TaskState
+from collections.abc import Iterator
+
+from a2a.types import ListTasksRequest, ListTasksResponse, Task, TaskState
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
 from a2a.utils.errors import InvalidParamsError
 from a2a.utils.task import (
@@ -37,25 +39,37 @@ async def list_tasks(
         since=_storable(since.seconds * 10**9 + since.nanos) or None,
         before=_position(params.page_token) if params.page_token else None,
         size=size + 1,
+        bodies=_bodies(params),
     )
     page = ListTasksResponse(page_size=size)
     if caller is None and not context_id:
         return page  # Without auth, ids are the only secret.
 
-    found, page.total_size = await records.store.find(query)
-    room = _PAGE_BYTES
-    for record in found[:size]:
-        if not params.include_artifacts:
-            record.task.ClearField("artifacts")
-        task = apply_history_length(record.task, params)
-        if (room := room - task.ByteSize()) < 0 and page.tasks:
-            break
-        page.tasks.append(task)
-    if len(found) > len(page.tasks):
+    def fill(found: Iterator[Task]) -> bool:
+        """Whether there are more."""
+        room = _PAGE_BYTES
+        for whole in found:
+            task = apply_history_length(whole, params)
+            room -= task.ByteSize()
+            if len(page.tasks) == size or (room < 0 and page.tasks):
+                return True
+            page.tasks.append(task)
+        return False
+
+    more, page.total_size = await records.store.find(query, fill)
+    if more:
         last = page.tasks[-1]
         cursor = ListTasksCursor(last.status.timestamp.ToNanoseconds(), last.id)
         page.next_page_token = encode_list_tasks_cursor(cursor)
     return page
+
+
+def _bodies(params: ListTasksRequest) -> list[str]:
+    wanted = {
+        "history": not params.HasField("history_length") or params.history_length > 0,
+        "artifacts": params.include_artifacts,
+    }
+    return [name for name in wanted if wanted[name]]
 
 
 def _position(token: str) -> tuple[int, str]:

@@ -1,1 +1,1 @@
-"""The transactions on tasks and conversations."""
+"""Every change to a stored task. Each is one transaction on the task's conversation."""

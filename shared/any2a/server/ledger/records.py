@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 from a2a.utils.errors import InvalidParamsError
 
 from any2a.server.ledger.keys import key_of
-from any2a.server.ledger.lifecycle import not_found
+from any2a.server.ledger.queue import not_found
 from any2a.store import Mark, Store, TaskRecord, Transaction
 
 T = TypeVar("T")
@@ -20,6 +20,8 @@ _TASK_ID = re.compile(r"[^\0]{1,256}")
 
 
 class Records:
+    """Owns the way to the store: its keys, who may see a task, and who hears of a change."""
+
     def __init__(self, store: Store, agent: str) -> None:
         self.store = store
         self.agent = agent

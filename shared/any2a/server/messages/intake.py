@@ -1,18 +1,18 @@
-"""Checking a caller's message, and writing it out for an agent."""
+"""Checking a caller's message."""
 
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from a2a.types import Message, Part, Role, SendMessageRequest
-from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+from a2a.types import Message, Part, Role, SendMessageConfiguration, SendMessageRequest
+from a2a.utils.errors import InvalidParamsError
 from google.protobuf.struct_pb2 import Value
 
-from any2a._limits import Limits
 from any2a.adapter import File, Profile
-from any2a.adapter.files import is_text, matches, read_text
+from any2a.adapter.workspace import Credentials
+from any2a.server.messages.prompt import with_distinct_names, write_out
+from any2a.server.options import Options
 from any2a.store import Webhook
 from any2a.wire import HOPS_KEY
 from any2a.wire.parts import Content, read_parts, read_struct, text_part
@@ -27,9 +27,13 @@ _LARGEST_FILE_IN_HISTORY = 64 * 1024
 class Incoming:
     """A message that has passed every check that needs no store."""
 
-    message: Message
+    request: SendMessageRequest
     caller: str | None
+    credentials: Credentials | None
+    """`None` if they were lost with another process."""
     content: Content
+    named_files: Sequence[File]
+    """Its files, by the names that the model knows."""
     prompt: str
     media: Sequence[File]
     metadata: dict[str, Any]
@@ -37,6 +41,31 @@ class Incoming:
     accepts: Sequence[str]
     streamed: bool
     webhook: Webhook | None = None
+
+    @property
+    def message(self) -> Message:
+        return self.request.message
+
+    @property
+    def size(self) -> int:
+        """About what it adds to a conversation's state."""
+        return len(self.prompt) + sum(len(file.content or b"") for file in self.media)
+
+    @property
+    def has_credentials(self) -> bool:
+        return self.caller is not None or bool(self.credentials and self.credentials.token)
+
+    @property
+    def is_whole(self) -> bool:
+        """False if it was read back from the store, which keeps no headers."""
+        return self.credentials is not None and self.credentials.headers is not None
+
+    def to_store(self) -> bytes:
+        """The request without its webhook, which may hold a secret."""
+        modes = SendMessageConfiguration(accepted_output_modes=self.accepts)
+        return SendMessageRequest(
+            message=self.message, configuration=modes, metadata=self.request.metadata
+        ).SerializeToString()
 
     def for_history(self, task_id: str, context_id: str) -> Message:
         """Large files are named, not kept: every reply would carry them back to their sender."""
@@ -63,11 +92,12 @@ def take_in(
     request: SendMessageRequest,
     caller: str | None,
     profile: Profile,
-    limits: Limits,
+    options: Options,
     *,
     streamed: bool,
+    credentials: Credentials | None,
 ) -> Incoming:
-    message = request.message
+    message, limits = request.message, options.limits
     _check_envelope(message)
     _check_media_types(request)
     structs = [request.metadata, message.metadata, *(part.metadata for part in message.parts)]
@@ -77,20 +107,23 @@ def take_in(
         raise InvalidParamsError(problem)
 
     content = read_parts(message.parts)
-    prompt, media = _write_out(content, profile)
+    files = with_distinct_names(content.files)
+    prompt, media = write_out(content, files, profile, options.tool_files)
     metadata = read_struct(message.metadata) | read_struct(request.metadata)
     hops = metadata.pop(HOPS_KEY, 0)
     return Incoming(
-        message=message,
+        request=request,
         caller=caller,
+        credentials=credentials,
         content=content,
+        named_files=files,
         prompt=prompt,
         media=media,
         metadata=metadata,
         hops=max(hops, 0) if isinstance(hops, int) else 0,
         accepts=_accepted_types(request),
         # Whoever does not wait may subscribe.
-        streamed=streamed or request.configuration.return_immediately,
+        streamed=options.stream and (streamed or request.configuration.return_immediately),
     )
 
 
@@ -151,34 +184,3 @@ def find_excess(values: Iterable[Value], *, most: float, deepest: int) -> str | 
             below += value.list_value.values
         level = below
     return None
-
-
-def _url_types(url: str, profile: Profile) -> Sequence[str]:
-    """A model class may read a path or a `file:` URL from this machine, so those stay text."""
-    return profile.url_types if url.lower().startswith(("https://", "http://")) else ()
-
-
-def _write_out(content: Content, profile: Profile) -> tuple[str, list[File]]:
-    sections = [content.text, *(json.dumps(data, ensure_ascii=False) for data in content.data)]
-    media = []
-    for file in content.files:
-        takes = profile.media_types if file.url is None else _url_types(file.url, profile)
-        taken = matches(file.media_type, takes)
-        if file.url is None and is_text(file):
-            try:
-                sections.append(f"File {file.name!r}:\n{read_text(file)}")
-                continue
-            except ValueError as error:
-                if not taken:
-                    raise ContentTypeNotSupportedError(str(error)) from error
-        if taken:
-            media.append(file)
-        elif file.url is not None:
-            sections.append(f"File {file.name!r} is at {file.url}")
-        else:
-            kinds = ", ".join(["text", "data", "text files", *profile.media_types])
-            raise ContentTypeNotSupportedError(
-                f"This agent cannot take {file.name!r} ({file.media_type!r}). It takes: {kinds}. "
-                "If the file is one of those, send it with that media type, such as text/plain."
-            )
-    return "\n\n".join(filter(None, sections)), media

@@ -17,7 +17,9 @@ from a2a.types import (
 from a2a.utils.constants import INTERRUPTED_TASK_STATES as WAITING
 from a2a.utils.constants import TERMINAL_TASK_STATES as FINAL
 
-from any2a.wire.parts import text_part
+from any2a.adapter import Usage
+from any2a.wire import TRUNCATED_KEY, USAGE_KEY
+from any2a.wire.parts import read_struct, text_part
 
 __all__ = ["FINAL", "WAITING"]
 
@@ -28,7 +30,11 @@ Update: TypeAlias = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
 
 def state_name(task: Task) -> str:
-    return TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
+    return name_of(task.status.state)
+
+
+def name_of(state: TaskState) -> str:
+    return TaskState.Name(state).removeprefix("TASK_STATE_").lower().replace("_", "-")
 
 
 def set_status(
@@ -38,6 +44,8 @@ def set_status(
     metadata: dict[str, Any] | None = None,
 ) -> None:
     parts = [text_part(says)] if isinstance(says, str) else says
+    if metadata and not parts:
+        parts = [text_part("")]  # A message must have a part.
     task.status.Clear()
     task.status.state = state
     task.status.timestamp.GetCurrentTime()
@@ -53,10 +61,21 @@ def set_status(
         task.status.message.CopyFrom(message)
 
 
-def set_answer(task: Task, parts: Sequence[Part]) -> None:
+def set_answer(task: Task, parts: Sequence[Part], *, truncated: bool = False) -> None:
     del task.artifacts[:]
     if parts:
-        task.artifacts.add(artifact_id=ANSWER, name=ANSWER, parts=parts)
+        metadata = {TRUNCATED_KEY: True} if truncated else None
+        task.artifacts.add(artifact_id=ANSWER, name=ANSWER, parts=parts, metadata=metadata)
+
+
+def add_usage(task: Task, usage: Usage) -> None:
+    before = read_struct(task.metadata).get(USAGE_KEY, {})
+    spent = {
+        "inputTokens": usage.input_tokens,
+        "outputTokens": usage.output_tokens,
+        "requests": usage.requests,
+    }
+    task.metadata[USAGE_KEY] = {name: before.get(name, 0) + count for name, count in spent.items()}
 
 
 def answer_parts(task: Task) -> Sequence[Part]:
@@ -73,20 +92,22 @@ def status_update(task: Task) -> TaskStatusUpdateEvent:
     return TaskStatusUpdateEvent(task_id=task.id, context_id=task.context_id, status=task.status)
 
 
-def answer_update(
-    task: Task, parts: Sequence[Part], *, append: bool = False, last: bool = False
-) -> TaskArtifactUpdateEvent:
+def answer_update(task: Task, parts: Sequence[Part], *, append: bool) -> TaskArtifactUpdateEvent:
     return TaskArtifactUpdateEvent(
         task_id=task.id,
         context_id=task.context_id,
         artifact=Artifact(artifact_id=ANSWER, name=ANSWER, parts=parts),
         append=append,
-        last_chunk=last,
     )
 
 
 def closing_updates(task: Task) -> Iterator[Update]:
     """How a turn's stream ends: the whole answer, if there is one, and then the state."""
     if task.artifacts:
-        yield answer_update(task, answer_parts(task), last=True)
-    yield status_update(task)
+        yield TaskArtifactUpdateEvent(
+            task_id=task.id, context_id=task.context_id, artifact=task.artifacts[0], last_chunk=True
+        )
+    last = status_update(task)
+    if task.metadata.fields:
+        last.metadata.CopyFrom(task.metadata)
+    yield last

@@ -1,81 +1,58 @@
-"""Carrying each message from admission to the end of its turn."""
+"""Taking on turns, for callers and from processes that are gone."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 from uuid import uuid4
 
 from a2a.types import Task, TaskState
 from a2a.utils.errors import InvalidParamsError
 
-from any2a._limits import Limits
-from any2a.adapter.turn import Workspace
-from any2a.server.errors import Refusal, log_task
-from any2a.server.ledger import lifecycle
-from any2a.server.ledger.lifecycle import Admission, Start
+from any2a.adapter import Turn
+from any2a.adapter.workspace import Credentials, Workspace
+from any2a.server.errors import Refusal
+from any2a.server.ledger import contents, endings
+from any2a.server.ledger.admission import Arrival, admit
 from any2a.server.ledger.records import Records
+from any2a.server.ledger.starts import Admission, NoTurn
 from any2a.server.messages.intake import Incoming
-from any2a.server.messages.outcome import Outcome, failed, outcome_of_error
-from any2a.server.messages.tasks import FINAL, state_name
+from any2a.server.turns.capacity import Budget, Share, Slots
+from any2a.server.turns.job import Job
 from any2a.server.turns.live import LiveTask
 from any2a.server.turns.runner import Runner
-from any2a.store import Mark, StoreError, TaskRecord, Transaction
+from any2a.store import TaskRecord
 
-_STORE_PATIENCE_SECONDS = 30
-_STORE_RETRY_SECONDS = 0.5
+Accepted: TypeAlias = tuple[TaskRecord, LiveTask | None]
+"""A task and, if this process now owes it a turn, that turn's stream."""
 
-
-@dataclass
-class Run:
-    """A turn that this process owes."""
-
-    conversation: str
-    live: LiveTask
-    revision: int
-    stopped: asyncio.Future[str] = field(default_factory=asyncio.Future)
-    changed: asyncio.Event = field(default_factory=asyncio.Event)
-    shown: int = 0
-    """How many of its events the store has."""
-
-    def stop(self, reason: str) -> None:
-        if not self.stopped.done():
-            self.stopped.set_result(reason)
-        self.changed.set()
-
-    def hear(self, mark: Mark | None) -> None:
-        if mark is None or mark.state in FINAL:
-            self.stop("The task has ended.")
-        elif mark.revision > self.revision:
-            self.changed.set()
+_DRAIN_LOOK_SECONDS = 0.1
 
 
 class Engine:
-    def __init__(self, records: Records, runner: Runner, limits: Limits) -> None:
+    """Owns one process's jobs: whether there is room for another, and their end at shutdown."""
+
+    def __init__(self, records: Records, runner: Runner) -> None:
         self.records = records
-        self.runs: dict[str, Run] = {}
+        self.jobs: dict[str, Job] = {}
+        """By task id."""
         self.draining = False
         self._runner = runner
-        self._limits = limits
-        self._slots = asyncio.Semaphore(limits.running_turns)
-        self._carriers: dict[asyncio.Task[None], int] = {}
-        """One for each message that is not yet done with, and the message's size."""
-        self._pending_bytes = 0
+        self._limits = runner.options.limits
+        self._slots = Slots(self._limits.running_turns)
+        self._budget = Budget(self._limits.pending_bytes)
+        self._workers: set[asyncio.Task[None]] = set()
+        """One for each job, and for each message that the store has yet to admit."""
 
     @property
     def drained(self) -> bool:
-        return self.draining and not self._carriers
+        return self.draining and not self._workers
 
     async def submit(
         self, incoming: Incoming, *, task_id: str | None = None, deduplicate: bool = True
-    ) -> tuple[TaskRecord, LiveTask | None]:
-        """Admit a message. Gives its task and, if the message starts a turn, the turn's stream.
-
-        `task_id` is the id for a new task, where somebody else has chosen it.
-        """
+    ) -> Accepted:
+        """Admit a message. `task_id` is the id for a new task, where somebody else chose it."""
         message, caller = incoming.message, incoming.caller
         new = None
         if message.task_id:
@@ -87,163 +64,112 @@ class Engine:
             task = Task(id=task_id or str(uuid4()), context_id=message.context_id or str(uuid4()))
             key = self.records.conversation_key(caller, task.context_id)
             new = TaskRecord(task, self.records.owner_key(caller), key)
-        self._check_room(size := message.ByteSize())
+        share = self._make_room(message.ByteSize())
+        arrival = Arrival(
+            incoming=incoming,
+            new_task=new,
+            deduplicate=deduplicate,
+            durable=self._runner.options.durable,
+            reserve=share.reserve,
+        )
+        is_new = not (message.task_id or message.context_id)
+        admitting = self.records.change(key, partial(admit, arrival=arrival), new=is_new)
+        accepted = await self._take_on(admitting, share, incoming)
+        assert accepted
+        return accepted
 
-        # The work is not the request's task, so a caller that hangs up does not cancel it.
-        admitted: asyncio.Future[tuple[TaskRecord, LiveTask | None]] = asyncio.Future()
-        admit = partial(lifecycle.admit, incoming=incoming, new=new, deduplicate=deduplicate)
-        admission = self.records.change(key, admit, new=not (message.task_id or message.context_id))
-        carrier = asyncio.create_task(self._carry(incoming, admission, admitted))
-        self._carriers[carrier] = size
-        self._pending_bytes += size
-        carrier.add_done_callback(self._forget)
-        return await admitted
+    async def recover(self, task_id: str, conversation: str) -> Accepted | None:
+        """End a task whose process is gone or, if its turn is durable, go on with it."""
+        durable = self._runner.options.durable
+        share = self._make_room(0) if durable else Share(self._budget)
+        recover = partial(
+            endings.recover, task_id=task_id, reserve=share.reserve, can_resume=durable
+        )
+        return await self._take_on(self.records.change(conversation, recover), share, None)
 
-    def _forget(self, carrier: asyncio.Task[None]) -> None:
-        self._pending_bytes -= self._carriers.pop(carrier)
-
-    def _check_room(self, size: int) -> None:
+    def _make_room(self, size: int) -> Share:
         limits = self._limits
         if self.draining:
             raise Refusal.for_now("The server is shutting down.")
-        if len(self._carriers) >= limits.running_turns + limits.queued_turns:
+        if len(self._workers) >= limits.running_turns + limits.queued_turns:
             raise Refusal.for_now(
                 f"The agent is full: it runs {limits.running_turns} turns and queues "
                 f"{limits.queued_turns} (Limits.running_turns, Limits.queued_turns)."
             )
-        if self._carriers and self._pending_bytes + size > limits.pending_bytes:
-            raise Refusal.for_now("The agent holds too many large messages (Limits.pending_bytes).")
+        share = Share(self._budget)
+        share.reserve(size)
+        return share
 
-    async def _carry(
+    def _take_on(
+        self, admitting: Awaitable[Admission | None], share: Share, sent: Incoming | None
+    ) -> asyncio.Future[Accepted | None]:
+        # The work is not the request's task, so a caller that hangs up does not cancel it.
+        accepted: asyncio.Future[Accepted | None] = asyncio.Future()
+        worker = asyncio.create_task(self._admit_and_run(admitting, accepted, share, sent))
+        self._workers.add(worker)
+        worker.add_done_callback(self._workers.discard)
+        worker.add_done_callback(lambda _: share.release())
+        return accepted
+
+    async def _admit_and_run(
         self,
-        incoming: Incoming,
-        admitting: Awaitable[Admission],
-        admitted: asyncio.Future[tuple[TaskRecord, LiveTask | None]],
+        admitting: Awaitable[Admission | None],
+        accepted: asyncio.Future[Accepted | None],
+        share: Share,
+        sent: Incoming | None,
     ) -> None:
         try:
             admission = await admitting
         except Exception as error:
-            if not admitted.done():
-                admitted.set_exception(error)
+            if not accepted.done():
+                accepted.set_exception(error)
             return
-        record = admission.record
-        live = LiveTask(record.task) if admission.runs else None
-        if not admitted.done():
-            admitted.set_result((record, live))
-        if live is None:
+        if admission is None or isinstance(admission, NoTurn):
+            if not accepted.done():
+                accepted.set_result((admission.record, None) if admission else None)
             return
-
-        task = live.begun
-        run = self.runs[task.id] = Run(record.conversation, live, record.revision)
+        task_id = admission.record.task.id
+        job = self.jobs[task_id] = Job(admission, self.records, self._runner, self._slots, share)
+        if not accepted.done():
+            accepted.set_result((admission.record, job.live))
         try:
-            task = await self._see_through(run, incoming, admission.start)
-            log_task(logging.INFO, task.id, task.context_id, f"is {state_name(task)}")
-            live.end(task)
-        except Exception as error:
-            # Its lease now runs out, and whoever reaches the store next fails the task.
-            log_task(logging.ERROR, task.id, task.context_id, "could not be stored", error)
-            live.end(error)
+            await job.run(sent)
         finally:
-            if self.runs.get(task.id) is run:
-                del self.runs[task.id]
-
-    async def _see_through(self, run: Run, incoming: Incoming, start: Start | None) -> Task:
-        try:
-            with self.records.listening(run.live.begun.id, run.hear):
-                outcome, work = await self._take_turn(run, incoming, start)
-            return await self._finish(run, outcome, work)
-        except StoreError:
-            raise
-        except Exception as error:
-            # Whatever went wrong, the task must leave its conversation's queue.
-            outcome = outcome_of_error(error, run.live.begun, debug=self._runner.debug)
-            return await self._finish(run, outcome, None)
-
-    async def _take_turn(
-        self, run: Run, incoming: Incoming, start: Start | None
-    ) -> tuple[Outcome, Workspace | None]:
-        if start is None and (start := await self._wait_in_queue(run, incoming)):
-            run.live.report(None)
-        if start is None or not await self._take_slot(run):
-            return failed(run.stopped.result()), None
-        try:
-            return await self._runner.run(incoming, start, run.conversation, run.live, run.stopped)
-        finally:
-            self._slots.release()
-
-    async def _wait_in_queue(self, run: Run, incoming: Incoming) -> Start | None:
-        def take_turn(change: Transaction) -> Admission:
-            return lifecycle.take_turn(change, run.live.begun.id, incoming)
-
-        while True:
-            await run.changed.wait()
-            run.changed.clear()
-            if run.stopped.done():
-                return None
-            try:
-                admission = await self.records.change(run.conversation, take_turn)
-            except StoreError:
-                continue  # The next poll that gets through wakes it again.
-            run.revision = admission.record.revision
-            if admission.start:
-                return admission.start
-            if not admission.runs:
-                run.stop("The task has ended.")
-
-    async def _take_slot(self, run: Run) -> bool:
-        if self._slots.locked():
-            slot = asyncio.ensure_future(self._slots.acquire())
-            either: list[asyncio.Future[Any]] = [slot, run.stopped]
-            await asyncio.wait(either, return_when="FIRST_COMPLETED")
-            if slot.cancel():
-                return False
-        else:
-            await self._slots.acquire()
-        if run.stopped.done():
-            self._slots.release()
-        return not run.stopped.done()
-
-    async def _finish(self, run: Run, outcome: Outcome, work: Workspace | None) -> Task:
-        state_format = self._runner.adapter.state_format
-
-        def finish(change: Transaction) -> TaskRecord:
-            return lifecycle.finish(change, run.live.begun, outcome, work, state_format)
-
-        # The work is done, so it is worth waiting for the database to come back.
-        deadline = time.monotonic() + _STORE_PATIENCE_SECONDS
-        while True:
-            try:
-                return (await self.records.change(run.conversation, finish)).task
-            except StoreError:
-                if self.draining or time.monotonic() > deadline:
-                    raise
-            await asyncio.sleep(_STORE_RETRY_SECONDS)
+            if self.jobs.get(task_id) is job:
+                del self.jobs[task_id]
 
     async def current(self, task_id: str, caller: str | None) -> Task:
         task = (await self.records.owned(task_id, caller)).task
-        run = self.runs.get(task_id)
+        job = self.jobs.get(task_id)
         working = task.status.state == TaskState.TASK_STATE_WORKING
-        return run.live.snapshot() if run and working else task
+        return job.live.snapshot() if job and working else task
 
-    async def cancel(self, task_id: str, caller: str | None) -> Task:
+    async def cancel(self, task_id: str, caller: str | None, credentials: Credentials) -> Task:
         key = (await self.records.owned(task_id, caller)).conversation
-        record, links = await self.records.change(
-            key, lambda change: lifecycle.cancel(change, task_id)
-        )
+        if job := self.jobs.get(task_id):
+            job.act_for(credentials)
+        record, links = await self.records.change(key, partial(endings.cancel, task_id=task_id))
         if links:
-            released = dict(links)
-            await self._runner.release_links(released, approvals_only=False)
-            await self.records.change(
-                key, lambda change: lifecycle.replace_links(change, links, released)
+            turn = Turn(
+                caller=caller,
+                task_id=task_id,
+                context_id=record.task.context_id,
+                conversation_key=key,
+                caller_key=record.owner,
+                _workspace=Workspace(credentials=credentials),
             )
+            released = dict(links)
+            await self._runner.release_links(released, turn, approvals_only=False)
+            await self.records.change(key, partial(contents.replace_links, old=links, new=released))
         return record.task
 
     async def drain(self, seconds: float) -> None:
-        """Take no more turns, give the running ones `seconds`, and fail what is left."""
+        """Take no more turns. Durable ones are handed over; the rest get `seconds`, and fail."""
         self.draining = True
-        if self._carriers:
-            await asyncio.wait(self._carriers, timeout=seconds)
-        while self._carriers:
-            for run in self.runs.values():
-                run.stop("The server shut down before this task was done.")
-            await asyncio.wait(self._carriers, timeout=0.1)
+        deadline = time.monotonic() + seconds
+        while self._workers:
+            left = deadline - time.monotonic()
+            for job in self.jobs.values():
+                job.shut_down(now=left <= 0)
+            wait = min(left, _DRAIN_LOOK_SECONDS) if left > 0 else _DRAIN_LOOK_SECONDS
+            await asyncio.wait(self._workers, timeout=wait)

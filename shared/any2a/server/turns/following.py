@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Iterator
 from a2a.types import Task
 
 from any2a.server.errors import Refusal
-from any2a.server.ledger.lifecycle import not_found
+from any2a.server.ledger.queue import not_found
 from any2a.server.messages.tasks import (
     SETTLED,
     Update,
@@ -23,10 +23,10 @@ from any2a.wire.parts import text_part
 async def follow(engine: Engine, record: TaskRecord) -> AsyncGenerator[Task | Update, None]:
     """The task as it stands, and its updates until it next ends or starts to wait."""
     task_id = record.task.id
-    if (run := engine.runs.get(task_id)) and record.task.status.state not in SETTLED:
-        position = run.live.position
-        yield run.live.snapshot()
-        async for update in run.live.updates(position):
+    if (job := engine.jobs.get(task_id)) and record.task.status.state not in SETTLED:
+        position = job.live.position
+        yield job.live.snapshot()
+        async for update in job.live.updates(position):
             yield update
         return
 
@@ -45,10 +45,10 @@ async def follow(engine: Engine, record: TaskRecord) -> AsyncGenerator[Task | Up
             if (latest := await engine.records.store.task(task_id)) is None:
                 raise not_found()
             record = latest
-            run = engine.runs.get(task_id)
-            if run and seen.status.state in SETTLED and record.task.status.state not in SETTLED:
-                yield status_update(run.live.begun)
-                async for update in run.live.updates():
+            job = engine.jobs.get(task_id)
+            if job and seen.status.state in SETTLED and record.task.status.state not in SETTLED:
+                yield status_update(job.live.begun)
+                async for update in job.live.updates():
                     yield update
                 return
             for update in _difference(seen, record.task):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from typing import Any
 
 from a2a.types import Task, TaskState
 
@@ -15,8 +16,8 @@ from any2a.server.messages.tasks import (
     set_status,
     status_update,
 )
-from any2a.wire import TOOL_KEY
-from any2a.wire.parts import text_part
+from any2a.wire import AGENTS_KEY, TOOL_KEY
+from any2a.wire.parts import text_part, to_json
 
 BATCH_SECONDS = 0.05
 
@@ -34,6 +35,7 @@ class LiveTask:
         self._unsent: list[str] = []
         self._batch: asyncio.TimerHandle | None = None
         self._after_tool = False
+        self._closing: list[Update] = []
 
     @property
     def position(self) -> int:
@@ -74,8 +76,8 @@ class LiveTask:
             return
         self._flush()
         task = self._current = self._current or copy_of(self.begun)
-        metadata = {TOOL_KEY: progress.tool} if progress and progress.tool else None
-        set_status(task, TaskState.TASK_STATE_WORKING, progress.text if progress else (), metadata)
+        says, metadata = (progress.text, _metadata(progress)) if progress else ((), None)
+        set_status(task, TaskState.TASK_STATE_WORKING, says, metadata)
         self._add(status_update(task))
 
     def break_text(self) -> None:
@@ -113,5 +115,12 @@ class LiveTask:
             if isinstance(event, str):
                 event, append = answer_update(self.begun, [text_part(event)], append=append), True
             yield event
-        for event in closing_updates(await self.result()):
+        # Made once, as each holds a copy of the answer.
+        self._closing = self._closing or list(closing_updates(await self.result()))
+        for event in self._closing:
             yield event
+
+
+def _metadata(progress: Progress) -> dict[str, Any] | None:
+    fields = {TOOL_KEY: progress.tool, AGENTS_KEY: progress.agents}
+    return {key: to_json(value) for key, value in fields.items() if value} or None

@@ -1,21 +1,25 @@
 """Running an adapter for one turn."""
 
 import asyncio
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 from a2a.types import TaskState
 
-from any2a.adapter import Adapter, Answer, Delta, Paused, Progress, Turn
+from any2a.adapter import Adapter, Answer, Delta, Paused, Profile, Progress, Turn
 from any2a.adapter.errors import UnreadableState
-from any2a.adapter.turn import Workspace, running_turn
+from any2a.adapter.turn import running_turn
+from any2a.adapter.workspace import Workspace
 from any2a.server import tracing
-from any2a.server.ledger.lifecycle import Start
+from any2a.server.ledger.contents import Changes, Contents
+from any2a.server.ledger.endings import Ending
 from any2a.server.messages.intake import Incoming
-from any2a.server.messages.outcome import Outcome, failed, outcome_of, outcome_of_error
+from any2a.server.messages.outcome import STOPPED, Outcome, failed, outcome_of, outcome_of_error
+from any2a.server.options import Options
 from any2a.server.turns.live import BATCH_SECONDS, LiveTask
+from any2a.wire import UNNAMED
 
 _CLEAN_UP_SECONDS = 10
 
@@ -26,95 +30,121 @@ class ReleaseLinks(Protocol):
     def __call__(self, links: dict[str, str], *, approvals_only: bool) -> Awaitable[None]: ...
 
 
-@dataclass(frozen=True, kw_only=True)
 class Runner:
-    adapter: Adapter
-    name: str
-    hidden_tools: Collection[str]
-    turn_seconds: float
-    release_links: ReleaseLinks
-    debug: bool
+    """Owns the adapter's side of a turn: its time limit, its events and how it came out.
+
+    It knows nothing of the store, and whatever the agent does, it gives an outcome.
+    """
+
+    def __init__(
+        self, adapter: Adapter, profile: Profile, options: Options, release_links: ReleaseLinks
+    ) -> None:
+        self.adapter = adapter
+        self.profile = profile
+        self.options = options
+        self._release_links = release_links
 
     async def run(
-        self, incoming: Incoming, start: Start, key: str, live: LiveTask, stop: asyncio.Future[str]
-    ) -> tuple[Outcome, Workspace | None]:
-        """Always gives an outcome, and what to store for the conversation.
+        self,
+        turn: Turn,
+        incoming: Incoming,
+        found: Contents,
+        live: LiveTask,
+        stop: asyncio.Future[Outcome],
+    ) -> Outcome:
+        """Setting `stop` ends the turn early, with that outcome. It is set when this returns."""
+        seconds = self.options.limits.turn_seconds
+        with tracing.turn_span(self.profile.name or UNNAMED, turn) as describe:
+            # A task of its own, so that the turn can end even if the agent ignores being cancelled.
+            agent = asyncio.create_task(self._run_agent(turn, incoming, found, live))
+            either: list[asyncio.Future[Any]] = [agent, stop]
+            await asyncio.wait(either, timeout=seconds, return_when="FIRST_COMPLETED")
+            late = f"The turn took longer than {seconds:g} s (Limits.turn_seconds)."
+            if not stop.done():
+                stop.set_result(STOPPED if agent.done() else failed(TimeoutError(late)))
+            outcome = agent.result() if agent.done() else stop.result()
+            if agent.cancel():
+                await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
+            describe(STOPPED if turn._workspace.handed_over else outcome)
+            return outcome
 
-        Setting `stop` to a reason ends the turn early.
-        """
-        loop = asyncio.get_running_loop()
-
-        def report(progress: Progress) -> None:
-            if _running_loop() is loop:
-                live.report(progress)
-            elif not loop.is_closed():
-                loop.call_soon_threadsafe(live.report, progress)
-
-        workspace = Workspace(start.state, links=start.links, hops=incoming.hops, report=report)
-        turn = _turn(incoming, start, key, live, workspace)
-        # A task of its own, so that the turn can end even if the agent ignores being cancelled.
-        work = loop.create_task(self._work(turn, incoming, start, live))
-        either: list[asyncio.Future[Any]] = [work, stop]
-        await asyncio.wait(either, timeout=self.turn_seconds, return_when="FIRST_COMPLETED")
-        if work.done():
-            outcome = work.result()
-        else:
-            late = f"The turn took longer than {self.turn_seconds:g} s (Limits.turn_seconds)."
-            outcome = failed(stop.result() if stop.done() else late)
-            work.cancel()
-            await asyncio.wait([work], timeout=_CLEAN_UP_SECONDS)
+    async def wrap_up(self, turn: Turn, found: Contents, outcome: Outcome) -> Ending:
+        """What to store of a turn that has ended here."""
+        workspace = turn._workspace
+        usage = workspace.total_usage if self.options.usage else None
         if workspace.links and outcome.state != TaskState.TASK_STATE_INPUT_REQUIRED:
-            await self.release_links(workspace.links, approvals_only=True)
-        if outcome.keeps_state or not self._reads(start):
-            return outcome, None
-        if workspace.state is start.state:
-            workspace.state = None
+            await self.release_links(workspace.links, turn, approvals_only=True)
+        if isinstance(outcome.error, UnreadableState) or not self._reads(found):
+            return Ending(outcome, None, usage)
+        state = None if workspace.state is found.state else workspace.state
         if outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED:
-            remembers = turn.resumes or workspace.state is not None
+            remembers = turn.resumes or turn.recovers or state is not None
             preface = _sign_in_note(str(outcome.says)) if remembers else _said_again(turn)
             outcome = replace(outcome, preface=preface)
-        return outcome, workspace
+        changes = Changes(
+            state=state,
+            state_format=self.adapter.state_format,
+            links=workspace.links,
+            new_files=list(workspace.shelf.added.values()),
+        )
+        return Ending(outcome, changes, usage)
 
-    def _reads(self, start: Start) -> bool:
-        return start.state_format in (None, self.adapter.state_format)
-
-    async def _work(self, turn: Turn, incoming: Incoming, start: Start, live: LiveTask) -> Outcome:
-        running_turn.set(turn)
+    async def release_links(
+        self, links: dict[str, str], turn: Turn, *, approvals_only: bool
+    ) -> None:
+        """With the credentials of `turn`, but apart from its deadline and its checkpoints."""
+        apart = Workspace(credentials=turn._workspace.credentials, hops=turn._workspace.hops)
+        token = running_turn.set(replace(turn, durable=False, _workspace=apart))
         try:
-            with tracing.turn_span(self.name, turn):
-                if not self._reads(start):
-                    raise UnreadableState(
-                        f"It has format {start.state_format!r}, "
-                        f"but the adapter reads {self.adapter.state_format!r}."
-                    )
-                if start.links and not turn.resumes:
-                    await self.release_links(start.links, approvals_only=True)
-                result = await self._stream(turn, live)
-                return outcome_of(result, turn._workspace.files, incoming.accepts)
+            await self._release_links(links, approvals_only=approvals_only)
+        finally:
+            running_turn.reset(token)
+
+    def _reads(self, found: Contents) -> bool:
+        adapter = self.adapter
+        return found.state_format in (None, adapter.state_format, *adapter.older_state_formats)
+
+    async def _run_agent(
+        self, turn: Turn, incoming: Incoming, found: Contents, live: LiveTask
+    ) -> Outcome:
+        running_turn.set(turn)
+        workspace = turn._workspace
+        try:
+            if not self._reads(found):
+                raise UnreadableState(
+                    f"It has format {found.state_format!r}, "
+                    f"but the adapter reads {self.adapter.state_format!r}."
+                )
+            if workspace.links and not (turn.resumes or turn.recovers or workspace.remote_calls):
+                await self.release_links(workspace.links, turn, approvals_only=True)
+            result = await self._stream(turn, live)
+            return outcome_of(result, workspace.files, incoming.accepts)
         except BaseException as error:
             # Even a tool's sys.exit(), or a stray CancelledError, ends only its own task.
             task = asyncio.current_task()
-            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
-                return failed("The turn was stopped.")
+            cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+            if cancelled or workspace.handed_over:
+                return failed(RuntimeError("The turn was stopped."))
             if isinstance(error, KeyboardInterrupt | GeneratorExit):
                 raise
-            files = turn._workspace.files
-            return outcome_of_error(error, live.begun, files, incoming.accepts, debug=self.debug)
+            files, debug = workspace.files, self.options.debug
+            return outcome_of_error(error, live.begun, files, incoming.accepts, debug=debug)
 
     async def _stream(self, turn: Turn, live: LiveTask) -> Answer | Paused:
         clock = asyncio.get_running_loop().time
-        next_breath = 0.0
+        yield_at = 0.0
         result = None
         async with aclosing(self.adapter.run(turn)) as events:
             async for event in events:
                 if result is not None:
                     raise TypeError("The adapter went on after its Answer or Paused.")
                 if isinstance(event, Delta):
-                    live.write(event.text)
+                    if self.options.stream:
+                        live.write(event.text)
                 elif isinstance(event, Progress):
                     if event.tool:
                         live.break_text()
-                    if event.tool not in self.hidden_tools:
+                    if event.tool not in self.options.hidden_tools:
                         live.report(event)
                 elif isinstance(event, Answer | Paused):
                     result = event
@@ -122,19 +152,12 @@ class Runner:
                 else:
                     raise TypeError(f"The adapter yielded a {type(event).__name__}, not an Event.")
                 # An agent that never awaits must not starve other callers.
-                if clock() >= next_breath:
+                if clock() >= yield_at:
                     await asyncio.sleep(0)
-                    next_breath = clock() + BATCH_SECONDS / 10
+                    yield_at = clock() + BATCH_SECONDS / 10
         if result is None:
             raise TypeError("The adapter ended with no Answer or Paused.")
         return result
-
-
-def _running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
 
 
 def _sign_in_note(reason: str) -> str:
@@ -148,25 +171,3 @@ def _said_again(turn: Turn) -> str:
     """The request, for an agent that saved nothing of it."""
     lost = (f"[{file.name} was not kept, and must be sent again.]" for file in turn.media)
     return "\n".join(filter(None, [turn.prompt, *lost]))
-
-
-def _turn(incoming: Incoming, start: Start, key: str, live: LiveTask, workspace: Workspace) -> Turn:
-    prompt = f"{start.preface}\n\n{incoming.prompt}" if start.preface else incoming.prompt
-    return Turn(
-        text=incoming.content.text,
-        data=incoming.content.data,
-        files=incoming.content.files,
-        prompt="" if start.resumes else prompt,
-        media=incoming.media,
-        resumes=start.resumes,
-        answers=start.answers,
-        closing_note=start.closing_note,
-        streamed=incoming.streamed,
-        caller=incoming.caller,
-        metadata=incoming.metadata,
-        message_id=incoming.message.message_id,
-        task_id=live.begun.id,
-        context_id=live.begun.context_id,
-        conversation_key=key,
-        _workspace=workspace,
-    )

@@ -26,8 +26,8 @@ from tenacity import (
 )
 
 from any2a.server.errors import Refusal, log_task
-from any2a.server.ledger import lifecycle
 from any2a.server.ledger.records import Records
+from any2a.server.ledger.webhooks import add_webhook, mark_delivered
 from any2a.server.messages.tasks import (
     SETTLED,
     WAITING,
@@ -98,7 +98,7 @@ class Webhooks:
                 self._enqueue(task, hook, record.conversation)
 
     async def add(self, record: TaskRecord, hook: Webhook) -> None:
-        add = partial(lifecycle.add_webhook, task_id=record.task.id, webhook=hook)
+        add = partial(add_webhook, task_id=record.task.id, webhook=hook)
         ended, leased = await self._records.change(record.conversation, add)
         if ended:
             if leased:  # Otherwise it is for the process that still owes the others to end.
@@ -134,7 +134,7 @@ class Webhooks:
         if (leased := self._leased.pop(task_id, None)) and leased.status.state in SETTLED:
             # If this is lost, the state is sent once more: delivery is at least once.
             with suppress(StoreError):
-                delivered = partial(lifecycle.mark_delivered, delivered=leased)
+                delivered = partial(mark_delivered, delivered=leased)
                 await self._records.change(conversation, delivered)
 
     async def _deliver(self, line: deque[Task], hook_id: str, update: Update, again: bool) -> None:
