@@ -100,7 +100,7 @@ class Gemini(Api):
             for function in _camel(tool).get("functionDeclarations") or ()
         ]
         calling = _camel(_camel(body.get("toolConfig")).get("functionCallingConfig"))
-        allowed = calling.get("allowedFunctionNames") or ()
+        allowed = calling.get("allowedFunctionNames") or []
         must_call = calling.get("mode") == "ANY" and (allowed[0] if len(allowed) == 1 else True)
         config = _camel(body.get("generationConfig"))
         schema = _schema(config, "responseJsonSchema", "responseSchema")
