@@ -23,7 +23,7 @@ class Clerk:
     def release(self):
         (self._folder / "released").touch()
 
-    async def _hold(self, text):
+    async def hold(self, text):
         self.note(f"holding {text}")
         try:
             while not (self._folder / "released").exists():
@@ -39,7 +39,7 @@ class Clerk:
             if turn.answers.get("order"):
                 self.note(f"ran {heard[-1]}")
                 if "slowly" in heard[-1]:
-                    await self._hold(heard[-1])
+                    await self.hold(heard[-1])
             yield json.dumps(turn.answers, sort_keys=True)
             return
         turn.save(json.dumps([*heard, turn.text]).encode())
@@ -53,7 +53,7 @@ class Clerk:
                 yield Question("How many?", schema={"type": "integer"}, id="count")
             case "hold":
                 yield "Working. "
-                await self._hold(turn.text)
+                await self.hold(turn.text)
                 yield "Done."
             case "fail":
                 raise RuntimeError("password hunter2")

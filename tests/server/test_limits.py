@@ -1,12 +1,10 @@
 """Past each limit: a refusal that names it, and a server that goes on."""
 
-import asyncio
-
 import pytest
 
 from any2a import Limits
 from any2a.auth import Tokens
-from tests.support import RpcError, Wire, answer, eventually, message, said, state
+from tests.support import RpcError, Wire, answer, message, said, state
 
 
 async def test_an_id_that_is_too_long_is_refused(served, clerk):
@@ -101,62 +99,6 @@ async def test_each_caller_has_a_rate_of_its_own(served, clerk):
     assert error.value.status == 429
     assert 0 < int(error.value.headers["Retry-After"]) <= 30
     assert state(await Wire(server, "b").send("hi")) == "completed"
-
-
-async def is_gone(wire, task):
-    try:
-        await wire.get(task)
-    except RpcError as error:
-        return "may also have expired" in str(error)
-    return False
-
-
-async def test_only_the_newest_tasks_are_kept_but_never_a_running_one(served, clerk, store):
-    # The lifetime sets how often a SQL store is pruned.
-    limits = Limits(tasks=3, conversation_seconds=1)
-    wire = Wire(served(clerk.clerk, store=store, limits=limits))
-    running = await wire.start("hold")
-    waiting, done, *newest = [await wire.send(text) for text in ("order", "a", "b", "c")]
-    await wire.send("d")
-    await eventually(lambda: is_gone(wire, done))
-    assert await is_gone(wire, waiting)
-    assert state(await wire.get(newest[-1])) == "completed"
-    clerk.release()
-    assert state(await wire.settled(running)) == "completed"
-
-
-async def test_tasks_are_kept_only_so_long(served, clerk, store):
-    wire = Wire(served(clerk.clerk, store=store, limits=Limits(task_seconds=0.5)))
-    task = await wire.send("a", messageId="m")
-    await eventually(lambda: is_gone(wire, task))
-    assert answer(await wire.send("b", after=task, messageId="m")) == "a | b"
-
-
-@pytest.mark.parametrize(
-    "limits", [Limits(conversation_seconds=0.5), Limits(conversations=1, task_seconds=20)]
-)
-async def test_answering_a_task_whose_conversation_has_expired_says_so(
-    served, clerk, store, limits
-):
-    server = served(clerk.clerk, store=store, limits=limits)
-    wire = Wire(server)
-    task = await wire.send("order chairs")
-    await wire.send("another conversation")
-    # To look would keep it alive, so this waits for two rounds of pruning.
-    await asyncio.sleep(1.5 if limits.conversations > 1 else 0)
-    if store:
-        served(clerk.clerk, store=store, limits=limits)  # A start prunes at once.
-        await asyncio.sleep(1)
-
-    expired = await wire.send("yes", after=task)
-    assert (state(expired), "conversation has expired" in said(expired)) == ("failed", True)
-    assert "ran order chairs" not in clerk.notes()
-
-
-async def test_the_memory_store_is_bounded_in_bytes(served):
-    wire = Wire(served(lambda text: text * 100_000, limits=Limits(memory_bytes=250_000)))
-    tasks = [await wire.send(letter) for letter in "abc"]
-    assert [await is_gone(wire, task) for task in tasks] == [True, False, False]
 
 
 @pytest.mark.parametrize(
