@@ -1,14 +1,19 @@
 import os
 import signal
 import socket
+import time
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import pytest
 import uvicorn
 
+from any2a import to_a2a
 from any2a.cli import serving
+from any2a.testing import Call, Hold, ScriptedModel
+from tests.cli.agents import write
 from tests.cli.processes import read_until, running, wait_until_served
 
 COUNTER = """
@@ -254,3 +259,56 @@ def test_durable_needs_a_store(any2a):
     result = any2a("serve", "--port", "0", "--durable")
 
     assert (result.exit_code, "store" in result.stderr) == (2, True)
+
+
+ORDERS = """
+import os
+from pydantic_ai import Agent
+from any2a import Factory
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+def order(sku: str) -> str:
+    with open("orders.txt", "a") as orders:
+        orders.write(sku)
+    return "Ordered."
+
+def make_agent():
+    provider = OpenAIProvider(base_url=os.environ["MODEL_URL"], api_key="test")
+    return Agent(OpenAIChatModel("any", provider=provider), name="orders", tools=[order])
+
+agent = Factory(make_agent)
+"""
+
+
+def test_a_durable_job_of_a_factory_outlives_its_process(any2a):
+    hold = Hold()
+    command = ["serve", "--port", "0", "--durable", "--store", "sqlite:///agent.db"]
+    with ScriptedModel([[hold, Call("order", sku="LAMP")], lambda r: r.results[0]]) as model:
+        write({"agent.py": ORDERS, ".env": f"MODEL_URL={model.url}"})
+        with running(*command) as process:
+            url, _ = wait_until_served(process)
+            job = any2a("call", url, "A lamp.", "--no-wait").stdout.strip()
+            assert hold.reached.wait(30)
+            process.terminate()
+            while accepts_work(url):
+                time.sleep(0.05)
+            hold.release()
+            process.wait()
+        assert len(model.requests) == 1
+
+        with running(*command) as process:
+            done = any2a("task", wait_until_served(process)[0], job, "--follow")
+
+    assert (done.exit_code, done.stdout) == (0, "Ordered.\n")
+    assert Path("orders.txt").read_text() == "LAMP"
+
+
+def accepts_work(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/health").is_success
+    return False
+
+
+def test_idle_connections_outlast_a_load_balancers_minute():
+    assert serving.DrainingServer(to_a2a(lambda text: text)).config.timeout_keep_alive > 60

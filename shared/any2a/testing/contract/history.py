@@ -86,7 +86,7 @@ class HistoryTests:
             return f"Fetched {item}"
 
         items = ["LAMP", "SOFA", "DESK"]
-        step = [Think(_THOUGHT), *(Call("fetch", item=item) for item in items)]
+        step: list[Piece] = [Think(_THOUGHT), *(Call("fetch", item=item) for item in items)]
         agent = stage.start([step, "Still here."], tools=[fetch])
         task = agent.begin("Fetch them all.")
         assert started.wait(PATIENCE)

@@ -93,7 +93,7 @@ class RemoteTests:
 
     @needs("remote_tool", "approvals")
     def test_an_approval_climbs_through_a_directory_with_its_reason(self, stage: Stage) -> None:
-        decisions = []
+        decisions: list[object] = []
 
         def supplier(turn: Turn) -> Approval | str:
             """Takes orders."""
