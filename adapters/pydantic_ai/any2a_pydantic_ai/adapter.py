@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from inspect import formatannotation
 from typing import Any
 
+import pydantic_ai
 from pydantic_ai import (
     Agent,
     AgentRunResult,
     Conversation,
     DeferredToolRequests,
-    ModelFeatureUnsupportedError,
     UsageLimits,
     UserError,
     capture_run_conversation,
@@ -34,6 +34,9 @@ from any2a_pydantic_ai.history import Messages
 from any2a_pydantic_ai.hooks import NotePause, StreamText, TurnHooks
 from any2a_pydantic_ai.profile import describe
 from any2a_pydantic_ai.resources import ToolThreads, close_mcp
+
+# What a model class raises for content that it cannot send. It has its own class since 2.78.
+_UNSUPPORTED = getattr(pydantic_ai, "ModelFeatureUnsupportedError", NotImplementedError)
 
 
 class PydanticAIAdapter(ChatAdapter[Messages]):
@@ -88,7 +91,7 @@ class PydanticAIAdapter(ChatAdapter[Messages]):
         deps = self._kept_deps.restore(await self._deps(turn), history.kept_deps)
         try:
             result = await self._run_agent(history, turn, emit, deps)
-        except ModelFeatureUnsupportedError:
+        except _UNSUPPORTED:
             # The model class refused what it was to send, such as a video from a tool.
             if not history.open_calls():
                 history.replace_unread_results(UNKEPT_RESULT)

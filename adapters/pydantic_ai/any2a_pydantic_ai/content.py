@@ -41,7 +41,7 @@ def answer_of(turn: Turn, result: AgentRunResult[Any]) -> Answer:
 
 def attach_returned_files(turn: Turn, call: ToolCallPart, result: ToolReturn[Any]) -> None:
     """Send the files that a tool returned, unless they are for the model alone."""
-    if call.ui_visibility in (None, "public"):
+    if getattr(call, "ui_visibility", None) in (None, "public"):  # New in 2.77.
         _attach(turn, ToolReturnPart(call.tool_name, result.return_value).files)
 
 

@@ -21,6 +21,7 @@ from pydantic_ai import (
 )
 
 from any2a.adapter import ToolCall, Turn, encode_state
+from any2a_pydantic_ai import parsed
 from any2a_pydantic_ai.content import user_message
 from any2a_pydantic_ai.ended_calls import EndedCalls
 
@@ -38,7 +39,7 @@ class Messages:
     """The `History` of a Pydantic AI agent.
 
     It is stored as JSON that `ConversationTypeAdapter` reads, with each message on a line of its
-    own, so that a turn encodes only the messages that it adds or replaces.
+    own, so that a turn encodes only the messages that it adds or replaces, and parses few more.
     """
 
     def __init__(self, state: bytes | None) -> None:
@@ -55,12 +56,15 @@ class Messages:
         self._last_spoke = self._when_model_spoke()
 
     def _read(self, state: bytes) -> _Extras:
-        stored = ConversationTypeAdapter.validate_json(state)
-        self.messages, self.waiting = stored.messages, stored.deferred_tool_requests
-        lines = state.split(b"\n")
-        if len(lines) != len(self.messages) + 2:  # The first release wrote one line.
-            return _Extras.model_validate_json(state)
-        for message, line in zip(self._settled(), lines[1:], strict=False):
+        opening, *lines = state.split(b"\n")
+        known = parsed.recent.take(lines[:-1])
+        stored = ConversationTypeAdapter.validate_json(b"".join([opening, *lines[len(known) :]]))
+        self.messages, self.waiting = known + stored.messages, stored.deferred_tool_requests
+        if not lines:  # The first release wrote one line.
+            return _Extras()
+        settled = self._settled()
+        parsed.recent.keep(lines[: len(settled)], settled)
+        for message, line in zip(settled, lines, strict=False):
             self._encoded[id(message)] = message, line.removesuffix(b",")
         return _Extras.model_validate_json(b"{" + lines[-1].removeprefix(b"],"))
 

@@ -37,9 +37,8 @@ async def test_a_tool_that_would_get_other_arguments_does_not_run(
     with pytest.raises(RemoteAgentError, match="has changed"):
         await new.ask("yes", after=pause)
 
-    assert (
-        await new.ask("Hi", after=Reply(context_id=pause.context_id))
-    ).text == "Hello." and orders == []
+    reply = await new.ask("Hi", after=Reply(context_id=pause.context_id))
+    assert reply.text == "Hello." and orders == []
 
 
 async def test_a_default_that_differs_each_time_runs_as_shown(agent_with, model, served, orders):
