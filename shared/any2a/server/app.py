@@ -70,7 +70,7 @@ class AgentApp(Starlette):
             Route("/.well-known/agent.json", self._send_card),
             Route("/health", self._send_health),
             Route("/ping", self._send_ping),
-            *(playground_routes() if playground else ()),
+            *(playground_routes(gate) if playground else ()),
         ]
         super().__init__(routes=routes, lifespan=lambda app: self.running())
 

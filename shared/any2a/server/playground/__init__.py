@@ -1,18 +1,22 @@
 """The page that a browser gets at an agent's address: an ordinary A2A client, in static files."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from hashlib import sha256
 from importlib.resources import files
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from any2a.server.playground.markdown import MarkdownExchange
 
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def playground_routes() -> list[Route]:
-    """`GET /` and the files that it loads. They hold no secret, so they need no auth."""
+def playground_routes(gate: Callable[..., ASGIApp]) -> list[Route]:
+    """`GET /` and its files hold no secret, so are public. Parsing is work, and passes `gate`."""
     folder = files(__name__) / "static"
     page = (folder / "index.html").read_text("utf-8")
     headers = {
@@ -30,6 +34,12 @@ def playground_routes() -> list[Route]:
 
     return [
         route("/", page, "text/html"),
+        Route(
+            "/playground/markdown",
+            gate(lambda request: MarkdownExchange()),
+            methods=["POST"],
+            include_in_schema=False,
+        ),
         *(
             route(f"/playground/{file.name}", file.read_text("utf-8"), media_type)
             for file in folder.iterdir()

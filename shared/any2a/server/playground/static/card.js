@@ -1,5 +1,6 @@
 // The side panel: what the card says, and the credential that it asks for.
 
+import { Refusal } from "./a2a.js";
 import { button, byId, element } from "./dom.js";
 
 export function showCard(card, useExample) {
@@ -53,17 +54,18 @@ export function offerSignIn(card) {
   byId("sign-in").hidden = schemes.length === 0;
 
   return () => {
-    const secret = field.value.trim();
+    const secret = field.value.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
     const { header, prefix } = kinds[chooser.selectedIndex];
     if (/[^ -~]/.test(secret)) {
-      throw new Error("The credential holds a character that a header cannot. Paste it again.");
+      const reason = "The credential holds a character that a header cannot. Paste it again.";
+      throw new Refusal(reason, { status: 401 });
     }
     return secret ? { [header]: prefix + secret } : {};
   };
 }
 
 /** A host app may want a token that the card says nothing of, so this also reveals the field. */
-export function askForCredential() {
+export function showSignIn() {
   byId("sign-in").hidden = false;
-  byId("credential").focus();
+  return byId("credential");
 }

@@ -1,117 +1,148 @@
 // One A2A context: its turns in order, and the task that is running or waiting in it.
 
-import { newId } from "./a2a.js";
-import { askForCredential } from "./card.js";
-import { byId, element } from "./dom.js";
+import { TASK_NOT_CANCELABLE, TASK_NOT_FOUND, TASK_NOT_WAITING, newId } from "./a2a.js";
+import { showSignIn } from "./card.js";
+import { byId, element, offerFocus } from "./dom.js";
 import { appendParts } from "./parts.js";
 import { Reply, notice } from "./reply.js";
+import { Turn, pause } from "./turn.js";
 
-const POLL_MILLISECONDS = 1000;
+// A new request takes no answer for this long: nobody could have read it.
+const READING_MILLISECONDS = 600;
+
+const LOST =
+  "The agent no longer knows this task. It may have restarted, and forgotten the conversation too. " +
+  "You can go on writing.";
 
 export class Conversation {
   #client;
-  #method;
+  #streams;
   #log = element("div");
-  #left = new AbortController();
-  #contextId;
-  #taskId;
+  // Chosen here, since the server recognises a repeated message only within its context.
+  #contextId = newId();
+  /** The reply whose task is running or waiting. */
+  #open;
   #form;
+  #turn;
   #busy = false;
+  #left = false;
 
   constructor(client, card) {
     this.#client = client;
-    this.#method = card.capabilities?.streaming ? "SendStreamingMessage" : "SendMessage";
+    this.#streams = Boolean(card.capabilities?.streaming);
     byId("log").replaceChildren(this.#log);
-    this.#updateControls();
+    this.#setBusy(false);
   }
 
   /** Send what the user wrote. Gives false if the agent did not take it. */
   async say(parts) {
+    if (this.#left || this.#busy) return false;
+    if (this.#form?.begun) {
+      const reason = "You have begun to answer the requests above. Finish there, or press Cancel.";
+      this.report("Not sent", new Error(reason));
+      return false;
+    }
     const bubble = appendParts(element("article", { className: "user parts", ariaLabel: "You" }), parts);
     this.#log.append(bubble);
-    const taken = await this.#turn(parts);
+    const taken = await this.#send(parts);
     if (!taken) bubble.remove();
-    return taken;
+    return taken || this.#left;
   }
 
+  /** A message that is on its way is canceled as soon as its task is known. */
   async cancel() {
-    const streaming = this.#busy;
+    if (this.#turn) this.#turn.withdrawn = true;
+    const open = this.#open;
+    if (!open) return;
     try {
-      const task = await this.#client.call("CancelTask", { id: this.#taskId });
-      if (streaming) return;
+      const task = await this.#client.call("CancelTask", { id: open.taskId });
+      if (this.#turn || open !== this.#open) return;
       const reply = this.#newReply();
       reply.take({ task });
-      this.#settle(reply);
+      await this.#settle(reply);
     } catch (error) {
-      this.report("Not canceled", error);
+      // A turn that is being followed will show how its task ended.
+      if (!(this.#turn && error.code) && open === this.#open) this.report("Not canceled", error);
     }
   }
 
   /** Stop listening, and cancel the open task, which nobody could answer any more. */
   leave() {
-    this.#left.abort();
+    this.#left = true;
     for (const { href } of this.#log.querySelectorAll("[download]")) URL.revokeObjectURL(href);
-    if (this.#taskId) this.cancel();
+    this.cancel();
   }
 
   report(title, error) {
-    this.#log.append(notice(title, error.message));
-    if ([401, 403].includes(error.status)) askForCredential();
+    if (this.#left) return;
+    const message = this.#form?.reword(error.message) ?? error.message;
+    this.#log.append(error.code === TASK_NOT_FOUND ? notice("Task lost", LOST) : notice(title, message));
+    if ([401, 403].includes(error.status)) offerFocus(showSignIn());
+    if ([TASK_NOT_FOUND, TASK_NOT_CANCELABLE, TASK_NOT_WAITING].includes(error.code)) {
+      this.#keepOpen(undefined);
+      this.#setBusy(false);
+    }
   }
 
-  async #turn(parts) {
-    const ids = { messageId: newId(), contextId: this.#contextId, taskId: this.#taskId };
-    const params = { message: { ...ids, role: "ROLE_USER", parts } };
+  async #send(parts) {
+    const ids = { messageId: newId(), contextId: this.#contextId, taskId: this.#open?.taskId };
     const reply = this.#newReply();
+    const turn = new Turn(this.#client, this.#streams, { ...ids, role: "ROLE_USER", parts }, reply);
+    const onEvent = () => {
+      if (this.#open === reply) return;
+      this.#keepOpen(reply);
+      if (turn.withdrawn && (reply.waiting || !reply.settled)) this.cancel();
+    };
+    this.#turn = turn;
     this.#setBusy(true);
     byId("scroller").scrollTop = byId("scroller").scrollHeight;
     try {
-      for await (const event of this.#client.stream(this.#method, params, this.#left.signal)) {
-        reply.take(event);
-        this.#contextId = reply.contextId;
-        this.#taskId = reply.taskId;
-        this.#updateControls();
-      }
-      if (!reply.contextId) throw new Error("The agent closed the connection without a word.");
-      // A dropped stream does not stop the task.
-      while (reply.running && !this.#left.signal.aborted) {
-        await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-        reply.take({ task: await this.#client.call("GetTask", { id: reply.taskId }) });
-      }
-      this.#settle(reply);
+      await turn.follow(onEvent, () => !(this.#left && reply.taskId));
+      this.#turn = undefined;
+      await this.#settle(reply);
+      return true;
     } catch (error) {
-      if (reply.contextId) this.#settle(reply);
+      this.#turn = undefined;
+      if (reply.taskId) await this.#settle(reply);
       else reply.node.remove();
+      const doubt = turn.leavesDoubt(error);
+      this.report(doubt ? "Not known whether the agent got this" : "Not sent", error);
       this.#setBusy(false);
-      this.report(reply.contextId ? "Interrupted" : "Not sent", error);
+      return Boolean(reply.taskId || doubt);
     }
-    return Boolean(reply.contextId);
   }
 
   #newReply() {
-    const reply = new Reply();
+    const reply = new Reply(this.#open);
     this.#log.append(reply.node);
     return reply;
   }
 
-  #settle(reply) {
-    if (this.#form) this.#form.disabled = true;
-    this.#form = reply.finish((answers) => this.#turn([{ data: { answers } }]));
-    this.#taskId = reply.waiting ? reply.taskId : undefined;
+  async #settle(reply) {
+    if (this.#left) return;
+    const submit = (answers) => this.#send([{ data: { answers } }]);
+    const form = reply.finish(submit, (text) => this.#client.parseMarkdown(text));
+    this.#keepOpen(reply.waiting ? reply : undefined, form);
+    if (form) {
+      this.#setBusy(true);
+      await pause(READING_MILLISECONDS);
+      if (this.#left || this.#form !== form) return;
+    }
     this.#setBusy(false);
-    const typing = byId("composer").contains(document.activeElement) && byId("text").value;
-    if (!typing && !this.#left.signal.aborted) (this.#form?.firstChild ?? byId("text")).focus();
+    offerFocus(form ?? byId("text"));
+  }
+
+  #keepOpen(reply, form) {
+    if (this.#form) this.#form.node.disabled = true;
+    this.#open = reply;
+    this.#form = form;
   }
 
   #setBusy(busy) {
+    if (this.#left) return;
     this.#busy = busy;
-    if (this.#form) this.#form.disabled = busy;
-    this.#updateControls();
-  }
-
-  #updateControls() {
-    if (this.#left.signal.aborted) return;
-    byId("send").disabled = this.#busy;
-    byId("cancel").hidden = !this.#taskId;
+    if (this.#form) this.#form.node.disabled = busy;
+    byId("send").disabled = busy;
+    byId("cancel").hidden = !(busy || this.#open);
   }
 }

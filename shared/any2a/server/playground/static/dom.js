@@ -12,6 +12,16 @@ export const button = (label, onclick, className = "") =>
 
 export const json = (value) => element("pre", {}, JSON.stringify(value, null, 2));
 
+/** Characters that are invisible or reorder text could make a call or a name look like another. */
+export const plainly = (text) =>
+  String(text).replace(/\p{Cf}/gu, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
+
+/** Move the focus, unless the person is at work somewhere else. */
+export function offerFocus(target) {
+  const idle = "body, :disabled, #send, #cancel, #text:placeholder-shown";
+  if (document.activeElement.matches(idle)) target.focus();
+}
+
 /** Make a button show and hide the element that its `aria-controls` names. */
 export function discloses(toggle, onShow = () => {}) {
   const panel = byId(toggle.getAttribute("aria-controls"));

@@ -32,6 +32,10 @@ export function appendParts(container, parts = []) {
   return container;
 }
 
+/** Tells a file from any other. */
+export const fileKey = ({ filename, raw, url }) =>
+  (raw ?? url) === undefined ? undefined : `${filename}\0${raw ?? url}`;
+
 /** The parts without the text that only spells out one of their data parts. */
 export function withoutEchoes(parts = []) {
   const data = parts.filter((part) => "data" in part).map((part) => canonical(part.data));

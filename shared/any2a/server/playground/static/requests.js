@@ -1,73 +1,98 @@
 // The form that answers a paused task: approvals and questions, sent together as data.
 
-import { button, element, json } from "./dom.js";
-import { parseTyped } from "./parts.js";
+import { button, element, plainly } from "./dom.js";
+import { field } from "./fields.js";
 
 export const requestsIn = (parts = []) =>
   parts.find((part) => Array.isArray(part.data?.requests))?.data.requests ?? [];
 
-/** Calls `submit(answers)` once every request has its answer. */
-export function requestForm(requests, submit) {
-  const answers = new Map();
-  const rows = requests.map((request) =>
-    (request.kind === "approval" ? approvalRow : questionRow)(request, (value) => {
-      answers.set(request.id, value);
-      const open = requests.findIndex(({ id }) => !answers.has(id));
-      if (open < 0) submit(Object.fromEntries(answers));
-      else rows[open].focus();
-    }),
-  );
-  return element("fieldset", { className: "requests" }, ...rows);
+/** Keeps no answers: they are read from the controls when they are sent. */
+export class RequestForm {
+  #requests;
+  #rows;
+
+  /** Calls `submit(answers)` once every request has its answer. */
+  constructor(requests, submit) {
+    const advance = () => {
+      const open = this.#rows.find((row) => !row.answered());
+      if (open) open.focus();
+      else submit(Object.fromEntries(requests.map(({ id }, index) => [id, this.#rows[index].read()])));
+    };
+    this.#requests = requests;
+    this.#rows = requests.map((request) =>
+      (request.kind === "approval" ? approvalRow : questionRow)(request, advance),
+    );
+    this.node = element("fieldset", { className: "requests" }, ...this.#rows.map((row) => row.node));
+  }
+
+  /** Whether it shows an answer, which a typed "ok" would overrule. */
+  get begun() {
+    return this.#rows.some((row) => row.touched());
+  }
+
+  focus() {
+    this.#rows[0].focus();
+  }
+
+  /** The server names a request by its id, which the person never sees. */
+  reword(message) {
+    return this.#requests.reduce(
+      (words, { id, tool, text }) => words.replaceAll(`'${id}'`, () => `“${tool ?? text}”`),
+      message,
+    );
+  }
 }
 
-// The row takes the focus, never Approve: a stray Enter must not run a tool.
-const row = (tag, label, ...children) =>
+const card = (tag, label, ...children) =>
   element(tag, { className: "request", role: "group", ariaLabel: label, tabIndex: -1 }, ...children);
 
-// Characters that are invisible or reorder text could make a call look like another.
-const plainly = (text) =>
-  text.replace(/\p{Cf}/gu, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
-
-function approvalRow({ tool, arguments: values }, answer) {
-  const choose = (approved) => (event) => {
+function approvalRow({ tool, arguments: values, reason }, advance) {
+  function choose(event) {
+    // The second click of a double click was aimed at whatever was here before.
+    if (event.detail > 1) return;
     for (const choice of choices) choice.ariaPressed = choice === event.currentTarget;
-    answer(approved);
-  };
-  const choices = [button("Approve", choose(true), "primary"), button("Deny", choose(false), "danger")];
+    advance();
+  }
+  const choices = [button("Approve", choose, "primary"), button("Deny", choose, "danger")];
   const details = Object.keys(values).sort().flatMap((name) => [
     element("dt", {}, plainly(name)),
     element("dd", {}, plainly(JSON.stringify(values[name], null, 2))),
   ]);
-  return row(
+  const node = card(
     "div",
     `Approve ${tool}?`,
     element("p", {}, "The agent wants to run ", element("code", {}, plainly(tool))),
     details.length && element("dl", {}, ...details),
+    reason && element("p", { dir: "auto" }, element("span", { className: "quiet" }, "Reason: "), plainly(reason)),
     element("div", { className: "actions" }, ...choices),
   );
+  const touched = () => choices[0].ariaPressed !== null;
+  // The card takes the focus, never Approve: a stray Enter must not run a tool.
+  const focus = () => node.focus();
+  return { node, touched, focus, answered: touched, read: () => choices[0].ariaPressed === "true" };
 }
 
-function questionRow({ text, schema }, answer) {
-  const field = element("input", { ariaLabel: text, required: true, autocomplete: "off" });
-  const form = row(
+function questionRow({ text, schema = { type: "string" } }, advance) {
+  const { node: controls, read } = field(schema, text);
+  const node = card(
     "form",
     text,
     element("p", { className: "text", dir: "auto" }, text),
-    schema && element("details", {}, element("summary", {}, "Schema of the answer"), json(schema)),
-    element("div", { className: "actions" }, field, element("button", { className: "primary" }, "Answer")),
+    controls,
+    element("button", { className: "primary" }, "Answer"),
   );
-  form.onsubmit = (event) => {
+  let touched = false;
+  node.oninput = () => (touched = true);
+  node.onsubmit = (event) => {
     event.preventDefault();
-    answer(schema && schema.type !== "string" ? jsonOrText(field.value) : field.value);
+    touched = true;
+    advance();
   };
-  form.focus = () => field.focus();
-  return form;
-}
-
-function jsonOrText(typed) {
-  try {
-    return parseTyped(typed);
-  } catch {
-    return typed;
-  }
+  return {
+    node,
+    read,
+    touched: () => touched,
+    answered: () => touched && node.reportValidity(),
+    focus: () => (node.querySelector(":invalid:not(fieldset)") ?? node).focus(),
+  };
 }
