@@ -1,14 +1,18 @@
 """Callers that do not read their replies."""
 
+import asyncio
+import gc
 import json
+import weakref
 from contextlib import AsyncExitStack
 
 import pytest
 
 from any2a import Limits
 from any2a.server.bindings import outbox
+from any2a.server.turns.live import LiveTask
 from tests.server.bindings.sockets import posting, rest_of, status_of
-from tests.support import Wire, answer, eventually, message
+from tests.support import Wire, answer, eventually, message, state, text_of
 
 LARGE = 8_000_000  # More than the kernel's buffers take.
 
@@ -51,3 +55,34 @@ async def test_a_slow_reader_is_left_alone_while_there_is_room(served, monkeypat
         await eventually(lambda: len(ticks) > 15)
         await reader.readexactly(LARGE)
     assert "Dropped a caller" not in caplog.text
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+async def test_a_reply_that_waits_for_room_keeps_no_copy_and_arrives_whole(
+    served, monkeypatch, streamed
+):
+    monkeypatch.setattr(outbox, "CROWDED_STALL_SECONDS", 60)
+    turns, begin = weakref.WeakSet(), LiveTask.__init__
+    monkeypatch.setattr(
+        LiveTask, "__init__", lambda *given: (turns.add(given[0]), begin(*given))[1]
+    )
+    answered = []
+
+    def agent(text):
+        answered.append(text)
+        return writer(text)
+
+    wire = Wire(served(agent, limits=Limits(pending_bytes=LARGE)))
+    async with posting(wire.url, "/message:send", asking(LARGE)) as idle:
+        await status_of(idle)
+        earlier = set(turns)
+        waiting = asyncio.create_task((wire.stream if streamed else wire.send)("100000"))
+        await eventually(lambda: len(answered) == 2 and (gc.collect(), set(turns) == earlier)[1])
+        assert not waiting.done()
+        await idle.readexactly(LARGE)
+    if streamed:
+        *_, whole, ending = await waiting
+        assert text_of(whole["artifactUpdate"]["artifact"]) == "x" * 100_000
+        assert state(ending["statusUpdate"]) == "completed"
+    else:
+        assert answer(await waiting) == "x" * 100_000

@@ -4,7 +4,6 @@ This stands in for a2a-sdk's default handler, which runs one conversation's mess
 runs a repeated message twice, and copies and saves the whole task for every event.
 """
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
@@ -21,18 +20,17 @@ from a2a.utils.task import apply_history_length, validate_history_length
 from any2a.adapter.files import matches
 from any2a.server.bindings.context import RequestInfo, info_of
 from any2a.server.bindings.listing import list_tasks
-from any2a.server.bindings.outbox import Outlet
+from any2a.server.bindings.turn_reader import TurnReader
 from any2a.server.card import Cards
 from any2a.server.errors import Refusal, hide, log
 from any2a.server.ledger.webhooks import remove_webhook
 from any2a.server.messages.intake import take_in
-from any2a.server.messages.tasks import FINAL, SETTLED, Update, state_name
+from any2a.server.messages.tasks import FINAL, Update, state_name
 from any2a.server.runtime import Runtime
 from any2a.server.service import Service
 from any2a.server.turns.following import follow
-from any2a.server.turns.live import LiveTask
 from any2a.server.webhooks.delivery import Webhooks
-from any2a.store import StoreError, TaskRecord
+from any2a.store import StoreError
 
 _Context = ServerCallContext
 _Config = types.TaskPushNotificationConfig
@@ -77,7 +75,7 @@ class Handler(RequestHandler):
         params: types.SendMessageRequest,
         *,
         streamed: bool,
-    ) -> tuple[TaskRecord, LiveTask | None]:
+    ) -> TurnReader:
         wishes = params.configuration
         validate_history_length(wishes)
         incoming = take_in(
@@ -99,43 +97,21 @@ class Handler(RequestHandler):
                 wishes.task_push_notification_config, request.protocol
             )
             incoming = replace(incoming, webhook=webhook)
-        return await agent.engine.submit(incoming)
+        return TurnReader(agent.engine, request, wishes, await agent.engine.submit(incoming))
 
     async def on_message_send(self, params: types.SendMessageRequest, context: _Context) -> Task:
         async with self._serving(context) as (agent, request):
-            record, live = await self._submit(agent, request, params, streamed=False)
-            task = record.task
-            if not params.configuration.return_immediately and task.status.state not in SETTLED:
-                try:
-                    task = await (live.result() if live else _settled(agent, request, record))
-                except (StoreError, Refusal) as error:
-                    # Not a 503, which would invite the caller to run it again.
-                    raise errors.InternalError(
-                        f"Task {task.id} began, but its result is out of reach. Get it later."
-                    ) from error
-            task = apply_history_length(task, params.configuration)
-            await request.outlet.make_room(task.ByteSize())
-            return task
+            turn = await self._submit(agent, request, params, streamed=False)
+            return await turn.result()
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: _Context
     ) -> AsyncGenerator[Task | Update]:
         async with self._serving(context) as (agent, request):
             self._need_streaming(agent)
-            record, live = await self._submit(agent, request, params, streamed=True)
-            if live is None and record.task.status.state not in SETTLED:
-                events: AsyncGenerator[Task | Update] = follow(agent.engine, record)
-            else:
-                task = apply_history_length(record.task, params.configuration)
-                await request.outlet.make_room(task.ByteSize())
-                yield task
-                if live is None:
-                    return
-                live.ended.add_done_callback(partial(_keep_backlog, request.outlet))
-                events = live.updates()
-            async with aclosing(events):
+            turn = await self._submit(agent, request, params, streamed=True)
+            async with aclosing(turn.events()) as events:
                 async for event in events:
-                    await request.outlet.make_room(event.ByteSize())
                     yield event
 
     async def on_subscribe_to_task(
@@ -237,15 +213,3 @@ class Handler(RequestHandler):
                 "This agent sends no webhooks. Its owner can turn them on with webhooks=."
             )
         return agent.webhooks
-
-
-async def _settled(agent: Runtime, request: RequestInfo, record: TaskRecord) -> Task:
-    """The task of a repeated message, once the turn that the first one began has ended."""
-    async for _ in follow(agent.engine, record):
-        pass
-    return await agent.engine.current(record.task.id, request.caller)
-
-
-def _keep_backlog(outlet: Outlet, ended: asyncio.Future[Task | Exception]) -> None:
-    if isinstance(task := ended.result(), Task):
-        outlet.keep_backlog(task.ByteSize())

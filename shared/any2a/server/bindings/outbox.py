@@ -81,21 +81,30 @@ class Outlet:
             self.on_tick()
         self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
 
-    async def make_room(self, size: int, *, may_refuse: bool = False) -> None:
-        """Wait until a reply of this size can be held. `sent` gives the room back."""
+    def take_room(self, size: int) -> bool:
+        """Whether a reply of this size can be held now. `sent` gives the room back."""
         if size <= SMALL_BYTES:
-            return
+            return True
         outbox, size = self._outbox, size * _COPIES
-        if may_refuse and outbox.waiting > outbox.most_bytes:
-            raise Refusal.for_now("Too many large replies are unread (Limits.pending_bytes).")
-        outbox.waiting += size
-        try:
-            while outbox.sending and outbox.sending + size > outbox.most_bytes:
-                await outbox.freed.wait()
-        finally:
-            outbox.waiting -= size
+        if outbox.sending and outbox.sending + size > outbox.most_bytes:
+            return False
         outbox.sending += size
         self._sending += size
+        return True
+
+    async def make_room(self, size: int, *, may_refuse: bool = False) -> None:
+        """Wait until `take_room` succeeds."""
+        if self.take_room(size):
+            return
+        outbox = self._outbox
+        if may_refuse and outbox.waiting > outbox.most_bytes:
+            raise Refusal.for_now("Too many large replies are unread (Limits.pending_bytes).")
+        outbox.waiting += size * _COPIES
+        try:
+            while not self.take_room(size):
+                await outbox.freed.wait()
+        finally:
+            outbox.waiting -= size * _COPIES
 
     def keep_backlog(self, size: int) -> None:
         """Count a finished turn that this stream has yet to deliver."""
