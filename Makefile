@@ -70,7 +70,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.9'
 
 $(VENV)/.frameworks: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) $(PINS) --editable '.[adk,pydantic-ai,langgraph,semantic-kernel]'
+	$(INSTALL) $(PINS) --editable '.[adk,pydantic-ai,langgraph,semantic-kernel]' --group demo
 	@touch $@
 
 $(VENV)/.tools: pyproject.toml constraints.txt | $(BIN)/uv

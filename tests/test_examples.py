@@ -36,11 +36,15 @@ def test_the_shop_answers_through_four_frameworks_and_leaves_nothing_running(tmp
     assert "Traceback" not in demo.stderr
     assert "scripted model" in demo.stdout
     question, order, approval = demo.stdout.split("Customer: ")[1:]
-    assert "front_desk -> stock (Pydantic AI)" in question
+    assert "\n  front_desk: Using stock\n" in question
+    assert "\n    stock: Using check_stock\n" in question
     assert "14 of CHAISE-ERGO are in stock. 6 of CHAISE-ERGO cost EUR 1344.60." in question
+    assert "\n    orders: Rows in order.xlsx: 1\n" in order
     assert "Front desk: Approve" in order
-    assert "orders runs" not in order
+    assert "receipt" not in order
     assert "Front desk: Order 1 is placed: 6 of CHAISE-ERGO." in approval
+    assert "[receipt-1.txt] Order 1 for customer-17: 6 of CHAISE-ERGO" in approval
+    assert "55 in, 35 out, in 5 model requests" in approval
 
     ports = set(re.findall(r"127\.0\.0\.1:(\d+)", demo.stdout))
     assert len(ports) == 4

@@ -2,16 +2,20 @@
 
 import argparse
 import asyncio
+import io
 import os
+import secrets
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
+from openpyxl import Workbook
 from script import respond
 
-from any2a import Approval, Progress, RemoteAgent, RemoteAgentError, Reply
+from any2a import Approval, File, Progress, RemoteAgent, RemoteAgentError, Reply
 from any2a.testing import ScriptedModel
 
 FRAMEWORKS = {
@@ -30,6 +34,7 @@ async def main(keep: bool) -> None:
 
     async with AsyncExitStack() as stack:
         env = {name: value for name, value in os.environ.items() if name != "A2A_TOKEN"}
+        token = env["CUSTOMER_TOKEN"] = secrets.token_urlsafe()
         if env.get("OPENAI_API_KEY"):
             print("Using a real model, as OPENAI_API_KEY is set.")
         else:
@@ -43,36 +48,53 @@ async def main(keep: bool) -> None:
         env |= {f"{name.upper()}_URL": url for name, url in urls.items()}
         servers["front_desk"] = await launch("front_desk", env, stack)
         urls["front_desk"] = await address("front_desk", servers["front_desk"])
-        for name, server in servers.items():
-            stack.callback(asyncio.create_task(show_tool_calls(name, server)).cancel)
 
-        agents = {name: await stack.enter_async_context(RemoteAgent(urls[name])) for name in urls}
         for name, framework in FRAMEWORKS.items():
-            card = await agents[name].card()
+            card = await RemoteAgent(urls[name]).card()
             print(f"\n{card.name} ({framework}) at {urls[name]}\n  {card.description}")
             print("  Skills:", ", ".join(skill.name for skill in card.skills))
 
-        await go_shopping(agents["front_desk"])
+        print("\nThe customer signs in as customer-17.")
+        await go_shopping(RemoteAgent(urls["front_desk"], token=token))
         if keep:
             print(f"\nTalk to the front desk at {urls['front_desk']}/ and stop with Ctrl+C.")
+            print(f"Sign in with the token {token}")
             await asyncio.Event().wait()
 
 
 async def go_shopping(desk: RemoteAgent) -> None:
     reply = await say(desk, "Do you have 6 CHAISE-ERGO in stock, and what would they cost?")
-    reply = await say(desk, "Good. Please order 6 of them.", after=reply)
+    reply = await say(desk, "Good. Please order this.", after=reply, files=[order_sheet()])
     # The order agent's approval has climbed through the front desk, to the customer.
     if any(isinstance(request, Approval) for request in reply.requests):
         await say(desk, "yes", after=reply)
 
 
-async def say(desk: RemoteAgent, text: str, after: Reply | None = None) -> Reply:
-    print(f"\nCustomer: {text}")
-    async for event in desk.stream(text, after=after):
-        if isinstance(event, Progress) and event.tool:
-            print(f"  front_desk -> {event.tool} ({FRAMEWORKS.get(event.tool)})")
+def order_sheet() -> File:
+    book, saved = Workbook(), io.BytesIO()
+    book.active.append(["Product", "Quantity"])
+    book.active.append(["CHAISE-ERGO", 6])
+    book.save(saved)
+    return File("order.xlsx", saved.getvalue())
+
+
+async def say(
+    desk: RemoteAgent, text: str, after: Reply | None = None, files: Sequence[File] = ()
+) -> Reply:
+    print(f"\nCustomer: {text}", *(f"[{file.name}]" for file in files))
+    async for event in desk.stream(text, after=after, files=files):
+        if isinstance(event, Progress):
+            chain = ["front_desk", *event.agents]
+            print(f"{'  ' * len(chain)}{chain[-1]}: {event.text}")
     assert isinstance(event, Reply)
     print(f"Front desk: {event.text}")
+    for file in event.files:
+        print(f"  [{file.name}] {file.content.decode().strip()}")
+    if usage := event.usage:
+        print(
+            f"  Tokens for this task, over all agents: {usage.input_tokens} in, "
+            f"{usage.output_tokens} out, in {usage.requests} model requests."
+        )
     return event
 
 
@@ -97,11 +119,6 @@ async def address(name: str, server: Process) -> str:
     except asyncio.IncompleteReadError:
         raise RuntimeError(f"The {name} agent did not start. Its error is above.") from None
     return next(word for word in banner.decode().split() if word.startswith("http://"))
-
-
-async def show_tool_calls(name: str, server: Process) -> None:
-    async for line in server.stdout:
-        print(f"    {name} runs {line.decode().strip()}")
 
 
 if __name__ == "__main__":

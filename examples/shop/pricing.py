@@ -11,7 +11,6 @@ EUROS = {"CHAISE-ERGO": 249, "BUREAU-CHENE": 610, "LAMPE-LED": 39}
 
 def quote(sku: str, quantity: int) -> str:
     """Price a quantity of a product, with 10% off from five."""
-    print(f"quote({sku!r}, {quantity})")
     if sku not in EUROS:
         return f"There is no {sku}. The products are {', '.join(EUROS)}."
     discount = 0.1 if quantity >= 5 else 0
@@ -26,4 +25,4 @@ agent = create_agent(
 )
 
 # A graph has no description of its own.
-app = to_a2a(agent, description="Quotes prices, with discounts.")
+app = to_a2a(agent, description="Quotes prices, with discounts.", usage=True)
