@@ -8,7 +8,7 @@ from pydantic_ai import Agent
 from pydantic_ai.models.test import TestModel
 
 from any2a import Answer, Factory, RemoteAgent, RemoteAgentError, Reply, serve, to_a2a
-from any2a.adapter import Adapter, Profile
+from any2a.adapter import Adapter, Profile, in_factory
 
 
 class Counter(Adapter):
@@ -143,3 +143,21 @@ async def test_a_factory_that_got_by_fails_with_the_cure_and_shows_no_instructio
                 await agent.ask("Hi")
 
     assert "Secret" not in str(failure.value)
+
+
+async def test_an_adapter_can_tell_that_a_factory_makes_it():
+    seen = []
+
+    class Watcher(Counter):
+        def __init__(self):
+            super().__init__()
+            seen.append(in_factory())
+
+        async def describe(self):
+            seen.append(in_factory())
+            return Profile()
+
+    await Factory(Watcher).describe()
+    Watcher()
+
+    assert seen == [True, False, False]

@@ -23,7 +23,7 @@ from any2a.adapter.events import (
     Relay,
     Request,
 )
-from any2a.adapter.factory import Factory
+from any2a.adapter.factory import Factory, in_factory
 from any2a.adapter.files import File
 from any2a.adapter.kit.approval import needs_approval, requires_approval
 from any2a.adapter.kit.chat import ChatAdapter, History
@@ -98,6 +98,7 @@ __all__ = [
     "encode_state",
     "explain_model_error",
     "file_name",
+    "in_factory",
     "in_thread",
     "json_answer",
     "needs_approval",

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
+from contextvars import ContextVar
 from functools import partial
 
 from any2a.adapter.contract import Adapter, Profile
@@ -11,6 +12,16 @@ from any2a.adapter.lookup import adapter_for
 from any2a.adapter.registry import is_agent
 from any2a.adapter.threads import in_thread
 from any2a.adapter.turn import Turn
+
+_making: ContextVar[bool] = ContextVar("any2a_factory_is_making", default=False)
+
+
+def in_factory() -> bool:
+    """Whether a `Factory` is making its agent, which no other turn will then get.
+
+    For the constructor of an adapter whose agent cannot be shared between callers.
+    """
+    return _making.get()
 
 
 class Factory(Adapter):
@@ -53,8 +64,15 @@ class Factory(Adapter):
 
     @asynccontextmanager
     async def _made(self, turn: Turn) -> AsyncIterator[tuple[Adapter, Profile]]:
-        arguments = [turn] if self._takes_turn else []
         async with AsyncExitStack() as cleanup:
+            adapter = await self._make_adapter(turn, cleanup)
+            cleanup.push_async_callback(adapter.aclose)
+            yield adapter, await adapter.describe()
+
+    async def _make_adapter(self, turn: Turn, cleanup: AsyncExitStack) -> Adapter:
+        arguments = [turn] if self._takes_turn else []
+        making = _making.set(True)
+        try:
             if _is_async(self._make):
                 made = self._make(*arguments)
             else:
@@ -64,9 +82,9 @@ class Factory(Adapter):
             # Some agents are context managers too, and their adapters know what to do with that.
             if isinstance(made, AbstractAsyncContextManager) and not is_agent(made):
                 made = await cleanup.enter_async_context(made)
-            adapter = adapter_for(made)
-            cleanup.push_async_callback(adapter.aclose)
-            yield adapter, await adapter.describe()
+            return adapter_for(made)
+        finally:
+            _making.reset(making)
 
 
 def _wants_turn(signature: inspect.Signature) -> bool:
