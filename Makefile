@@ -54,7 +54,7 @@ endef
 bench: $(VENV)/.tools  ## any2a's cost against its peers'
 	$(BIN)/python -m benchmarks
 
-chaos: $(VENV)/.tools  ## Approvals on two replicas that are killed at random
+chaos: $(VENV)/.tools  ## Approvals, and a durable chain, on replicas that are killed and restarted
 	$(BIN)/python -m benchmarks.chaos
 
 constraints: $(BIN)/uv  ## Pin what pyproject.toml needs; UPGRADE=--upgrade moves the pins on

@@ -1,7 +1,7 @@
 """Conversations with approvals on two replicas that are killed at random.
 
 Each conversation stores a word, asks for an order, approves it, and asks what was said. A caller
-sends again, with the same message id, whatever got no reply. Run: python -m benchmarks.chaos
+sends again, with the same message id, whatever got no reply.
 """
 
 import asyncio
@@ -9,11 +9,9 @@ import json
 import logging
 import os
 import random
-import sys
-import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +21,6 @@ import click
 import httpx
 
 from any2a import Approval, Turn, to_a2a
-from tests.postgres import Postgres
 from tests.support import Process, RpcError, Wire, answer, state
 
 Task = dict[str, Any]
@@ -107,9 +104,9 @@ class Chaos:
             return story
 
 
-async def run(store: str, ledger: Path, conversations: int) -> bool:
+async def run(store: str, ledger: Path, conversations: int) -> dict[str, int]:
     ledger.touch()
-    target = ("benchmarks.chaos:make_app", "--factory")
+    target = ("benchmarks.chaos.approvals:make_app", "--factory")
     async with (
         Process(*target, STORE=store, LEDGER=ledger) as one,
         Process(*target, STORE=store, LEDGER=ledger) as two,
@@ -154,22 +151,4 @@ async def run(store: str, ledger: Path, conversations: int) -> bool:
         f"{conversations} conversations in {seconds:.0f} s; {chaos.kills} kills; "
         f"{chaos.resent} messages sent again; {len(ran)} tools run; tasks: {dict(states)}"
     )
-    for fault, count in faults.items():
-        click.echo(f"{count:6} {fault}")
-    return chaos.kills > 0 and not any(faults.values())
-
-
-@click.command(help=__doc__)
-@click.option("--store", type=click.Choice(["postgres", "sqlite"]), default="postgres")
-@click.option("--conversations", type=click.IntRange(1, 5000), default=1000)
-def main(store: str, conversations: int) -> None:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url = f"sqlite:///{folder}/agents.db"
-        if store == "postgres":
-            url = stack.enter_context(Postgres()).new_database()
-        sys.exit(0 if asyncio.run(run(url, folder / "ledger", conversations)) else 1)
-
-
-if __name__ == "__main__":
-    main()
+    return faults | {"runs too short for a kill": int(not chaos.kills)}

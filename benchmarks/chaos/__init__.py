@@ -1,0 +1,1 @@
+"""Whether work survives processes that are killed and restarted."""
