@@ -16,6 +16,7 @@ from benchmarks.results import Ratio
 
 _PANELS = {
     "peers": "Against a peer, whose cost is 1",
+    "frameworks": "In each framework, where the run without that work is 1",
     "growth": "As the work grows, where the smaller case is 1",
 }
 _HOLDS, _MISSES, _INK = "#4c8bc9", "#e08a3c", "#24292f"

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -35,29 +36,27 @@ class Client:
             headers={"A2A-Version": "1.0", "Content-Type": "application/json"},
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(total=240),
-            read_bufsize=2**20,
+            read_bufsize=2**23,
         )
 
     async def close(self) -> None:
         await self._session.close()
 
     async def call(self, method: str, params: Json) -> Json:
-        body = _request(method, params)
-        data = io.BytesIO(body) if len(body) > 2**16 else body
-        async with self._session.post("/", data=data) as response:
+        async with self._session.post("/", data=_request(method, params)) as response:
             return _result(await response.read())
 
-    async def send(self, part: Json, expected: str) -> float:
+    async def send(self, part: Json, expected: str, *more: Json, context_id: str = "") -> float:
         began = time.perf_counter()
-        result = await self.call("SendMessage", _message(part))
+        result = await self.call("SendMessage", _message(part, *more, context_id=context_id))
         took = _since(began)
         check_task(result["task"], expected)
         return took
 
-    async def ask(self) -> float:
-        """A blocking call, in a new conversation."""
+    async def ask(self, context_id: str = "") -> float:
+        """A blocking call, by default in a new conversation."""
         text = new_question()
-        return await self.send({"text": text}, reply_to(text))
+        return await self.send({"text": text}, reply_to(text), context_id=context_id)
 
     async def ask_streaming(self) -> float:
         text = new_question()
@@ -98,6 +97,11 @@ def new_question() -> str:
     return f"How many of item {uuid4().hex[:8]} are left?"
 
 
+def last_question(prompt: str) -> str:
+    """Some frameworks wrap the user's text in words of their own."""
+    return str(re.findall(r"How many of item \w+ are left\?", prompt)[-1])
+
+
 def check_task(task: Json, expected: str) -> None:
     _check(task["status"]["state"], _COMPLETED)
     _check("".join(map(_text, task.get("artifacts", []))), expected)
@@ -132,12 +136,14 @@ def _text(artifact: Json) -> str:
     return "".join(part.get("text", "") for part in artifact.get("parts", []))
 
 
-def _message(part: Json) -> Json:
-    return {"message": {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": [part]}}
+def _message(*parts: Json, context_id: str = "") -> Json:
+    message = {"messageId": str(uuid4()), "role": "ROLE_USER", "parts": parts}
+    return {"message": message | ({"contextId": context_id} if context_id else {})}
 
 
-def _request(method: str, params: Json) -> bytes:
-    return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+def _request(method: str, params: Json) -> bytes | io.BytesIO:
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    return io.BytesIO(body) if len(body) > 2**16 else body
 
 
 def _result(body: bytes) -> Json:

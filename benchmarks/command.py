@@ -10,6 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import report
@@ -17,14 +18,18 @@ from benchmarks.measures import MEASURES
 from benchmarks.results import Finding, Note, Ratio
 from benchmarks.sizes import FULL, QUICK, Sizes
 from benchmarks.stores import Stores
+from tests.frameworks import FRAMEWORKS
 
-_STUCK_SECONDS = 600
+_STUCK_SECONDS = 3600
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=MEASURES, metavar="NAME", help=f"of: {', '.join(MEASURES)}"
+    )
+    parser.add_argument(
+        "--frameworks", nargs="+", choices=FRAMEWORKS, metavar="NAME", help="by default, all"
     )
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it all runs")
     parser.add_argument(
@@ -36,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.report:
         options.report.mkdir(parents=True, exist_ok=True)
 
-    findings, failed = _measure(options.only or list(MEASURES), QUICK if options.quick else FULL)
+    sizes = QUICK if options.quick else FULL
+    sizes = replace(sizes, frameworks=tuple(options.frameworks or sizes.frameworks))
+    findings, failed = _measure(options.only or list(MEASURES), sizes)
     findings += [Note(f"Failed, and so left out: {name}.") for name in failed]
     if options.quick:
         findings.append(Note("This was a quick run, too small for its figures to mean anything."))

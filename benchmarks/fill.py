@@ -36,6 +36,7 @@ async def fill_database(url: str, count: int) -> None:
     import sqlalchemy as sql
 
     from any2a.store import schema
+    from any2a.store.sql_transaction import COLUMNS
 
     store, agent = store_at(url, Limits()), key_of(echo.__name__)
     await store.open(agent)
@@ -44,7 +45,7 @@ async def fill_database(url: str, count: int) -> None:
     tasks, conversations, messages = [], [], []
     for record in _records(store, count):
         row = record.to_row()
-        tasks.append({"agent": agent, **row._asdict()})
+        tasks.append({"agent": agent, **{c.name: getattr(row, c.name) for c in COLUMNS}})
         conversations.append({"key": row.conversation, "updated": row.updated, **idle})
         messages.append({"key": _message_key(record), "task": row.id})
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Self
 
 from benchmarks.client import Client
+from tests.environments import python_of
 from tests.support import ROOT, free_port
 
 # Everything runs on its defaults, whatever the shell has set.
@@ -33,16 +34,22 @@ if ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None):
 
 
 class Server:
-    """`app` is `module:function` in `benchmarks.servers`, and is called with `options`."""
+    """`app` is `module:function` in `benchmarks.servers`, and is called with `options`.
 
-    def __init__(self, label: str, app: str, **options: object) -> None:
+    `environment` names one of `tests/environments` to run it in.
+    """
+
+    def __init__(
+        self, label: str, app: str, *, environment: str | None = None, **options: object
+    ) -> None:
         self.label = label
+        self._python = python_of(environment) if environment else sys.executable
         self._arguments = [app, json.dumps(options)]
 
     async def __aenter__(self) -> Self:
         self._port = free_port()
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-        command = [sys.executable, "-m", "benchmarks.servers", str(self._port), *self._arguments]
+        command = [self._python, "-m", "benchmarks.servers", str(self._port), *self._arguments]
         self._process = subprocess.Popen(
             command, cwd=ROOT, env=ENVIRONMENT, stdout=self._log, stderr=self._log
         )
@@ -87,6 +94,10 @@ class Server:
 
     def peak_mb(self) -> float:
         return self._status_mb("VmHWM")
+
+    def written_kb(self) -> float:
+        """What it has passed to `write` and its kin so far."""
+        return int(re.findall(r"wchar: (\d+)", Path(f"/proc/{self.pid}/io").read_text())[0]) / 1000
 
     def reset_peak(self) -> None:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")

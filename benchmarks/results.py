@@ -42,7 +42,7 @@ class Ratio:
     figure: Figure
     against: Figure
     target: Target | None = None
-    chart: Literal["peers", "growth"] | None = None
+    chart: Literal["peers", "frameworks", "growth"] | None = None
 
     @property
     def value(self) -> float:

@@ -11,6 +11,11 @@ class Sizes:
     warm_up: int = 50
     calls: int = 100
     """In each round. Calls that go to a database get half as many."""
+    model_calls: int = 20
+    """In each round, for an agent whose model is a server."""
+    turns: int = 500
+    frameworks: tuple[str, ...] = ()
+    """By default, all."""
     first_tokens: int = 15
     tokens: tuple[int, int] = (2_000, 20_000)
     streams: int = 500
@@ -27,6 +32,9 @@ QUICK = Sizes(
     long_rounds=1,
     warm_up=1,
     calls=4,
+    model_calls=2,
+    turns=4,
+    frameworks=("pydantic_ai",),
     first_tokens=2,
     tokens=(20, 200),
     streams=5,

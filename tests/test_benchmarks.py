@@ -17,6 +17,13 @@ from benchmarks.rounds import alternate
 ROWS = {
     "adk": ["CPU per call, ADK agent"],
     "pydantic-ai": [f"Overhead per call, Pydantic AI, {way}" for way in ("blocking", "streamed")],
+    "frameworks": ["CPU per call, pydantic_ai"],
+    "durable": ["CPU of a turn with three tools, pydantic_ai"],
+    "long": ["CPU of turn 4, pydantic_ai"],
+    "writes": [
+        "Written by a short turn after an image, pydantic_ai",
+        "Written by a 0.5 s stream with a large message",
+    ],
     "function": ["CPU per call, function, memory", "The floor under that call"],
     "sqlite": ["CPU per call, function, SQLite"],
     "postgres": ["CPU per call, function, PostgreSQL"],

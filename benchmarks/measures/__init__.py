@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from benchmarks.measures import calls, growth, startup, streams
+from benchmarks.measures import calls, frameworks, growth, startup, streams, writes
 from benchmarks.results import Finding
 from benchmarks.sizes import Sizes
 from benchmarks.stores import Stores
@@ -10,6 +10,10 @@ from benchmarks.stores import Stores
 MEASURES: dict[str, Callable[[Sizes, Stores], Awaitable[list[Finding]]]] = {
     "adk": calls.adk,
     "pydantic-ai": calls.pydantic_ai,
+    "frameworks": frameworks.calls,
+    "durable": frameworks.durable,
+    "long": frameworks.long_conversations,
+    "writes": writes.writes,
     "function": calls.function,
     "sqlite": calls.sqlite,
     "postgres": calls.postgres,

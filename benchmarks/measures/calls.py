@@ -20,8 +20,8 @@ async def adk(sizes: Sizes, stores: Stores) -> list[Finding]:
             "ADK agent", sides, rounds=sizes.rounds, calls=sizes.calls, warm_up=sizes.warm_up
         )
     return [
-        Ratio("CPU per call, ADK agent", ours.cpu, theirs.cpu, Target("at most", 0.6), "peers"),
-        Ratio("The floor under that ADK call", floor.cpu, theirs.cpu),
+        Ratio("CPU per call, ADK agent", ours.cpu, floor.cpu, Target("at most", 1.25), "peers"),
+        Ratio("That ADK call, against ADK's own server", ours.cpu, theirs.cpu),
         ours,
         theirs,
         floor,

@@ -30,7 +30,7 @@ def filled(tasks: int) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: AgentApp) -> AsyncIterator[None]:
         async with app.running():
-            await fill_memory(app.service.engine.records.store, tasks)
+            await fill_memory((await app.service.start()).records.store, tasks)
             yield
 
     app = echo()
