@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+import tests.frameworks  # noqa: F401 (turns their telemetry off)
 from any2a import serve
 from tests.postgres import Postgres, find_pgbouncer, find_postgres
 
@@ -15,20 +16,6 @@ PROGRAMS = {
     "pgbouncer": find_pgbouncer,
     "postgres": find_postgres,
 }
-
-# Set before any framework is imported, and inherited by every process that a test starts.
-NO_TELEMETRY_OR_LOOKUPS = {
-    "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "CREWAI_DISABLE_TELEMETRY": "true",
-    "CREWAI_DISABLE_VERSION_CHECK": "true",
-    "CREWAI_TRACING_ENABLED": "false",
-    "LANGSMITH_TRACING": "false",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "NO_GCE_CHECK": "true",
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-}
-os.environ.update(NO_TELEMETRY_OR_LOOKUPS)
 
 
 def missing_programs():

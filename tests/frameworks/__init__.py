@@ -14,10 +14,25 @@ from `OPENAI_BASE_URL`. pytest also collects these modules, so the framework's s
 `AdapterContract` can be in the same file.
 """
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests import environments
+
+# Set before any framework is imported, and inherited by every process that a test starts.
+NO_TELEMETRY_OR_LOOKUPS = {
+    "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "NO_GCE_CHECK": "true",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+}
+os.environ.update(NO_TELEMETRY_OR_LOOKUPS)
 
 
 @dataclass(frozen=True)

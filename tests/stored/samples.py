@@ -15,11 +15,11 @@ from any2a import Limits, serve
 from any2a.auth import Tokens
 from any2a.store.schema import VERSION
 from any2a.testing import AgentSpec, Call, ScriptedModel
-from tests.frameworks import NAMES
 from tests.postgres import Postgres, find_postgres
 from tests.support import Wire, free_port
 
 FOLDER = Path(__file__).parent
+FRAMEWORKS = ["adk", "langgraph", "pydantic_ai", "semantic_kernel"]
 _CENTURY = 100 * 365 * 24 * 3600
 _FIRST_VISIT = [Call("check_stock", item="chair"), "Noted.", Call("place_order", item="chair")]
 
@@ -50,7 +50,7 @@ def shop(framework, store, script, orders):
 
 
 async def _visit(store):
-    for framework in NAMES:
+    for framework in FRAMEWORKS:
         with shop(framework, store, _FIRST_VISIT, []) as (wire, _):
             await wire.send("My colour is teal.", contextId="visit", messageId="first")
             task = await wire.send("Order a chair.", contextId="visit")

@@ -5,13 +5,12 @@ import pytest
 from any2a import Approval
 from any2a.adapter.relay import Link
 from any2a.store.schema import VERSION
-from tests.frameworks import NAMES
-from tests.stored.samples import FOLDER, restore, shop
+from tests.stored.samples import FOLDER, FRAMEWORKS, restore, shop
 from tests.support import answer, said, state
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("framework", NAMES)
+@pytest.mark.parametrize("framework", FRAMEWORKS)
 async def test_a_stored_conversation_goes_on(framework, version, sql_store):
     restore(FOLDER / f"v{version}.{sql_store.partition(':')[0]}.sql", sql_store)
     orders = []
