@@ -1,0 +1,86 @@
+"""Nothing gets ahead of a guardrail, and nothing that it blocked is kept."""
+
+import asyncio
+
+import pytest
+from agents import GuardrailFunctionOutput, RunConfig, input_guardrail
+
+from any2a import State
+from any2a.testing import Call
+from any2a_openai_agents import OpenAIAgentsAdapter
+from tests.adapters.ending import ended
+from tests.frameworks.openai_agents import blocking
+
+no_numbers = blocking(lambda text: text.replace("41", ""))
+
+
+@pytest.fixture
+def checks():
+    return []
+
+
+@pytest.fixture
+def no_poison(checks):
+    @input_guardrail
+    async def no_poison(context, agent, items):
+        await asyncio.sleep(0.1)  # Long enough for a model that ran beside it to be asked.
+        checks.append(agent.name)
+        return GuardrailFunctionOutput(None, tripwire_triggered="poison" in str(items))
+
+    return no_poison
+
+
+@pytest.mark.parametrize("place", ["agent", "run_config"])
+def test_the_model_waits_for_an_input_guardrail(make, model, host, no_poison, place):
+    guarded = {"input_guardrails": [no_poison]}
+    agent = make(**guarded if place == "agent" else {})
+    config = RunConfig(**guarded if place == "run_config" else {})
+    clerk = host(OpenAIAgentsAdapter(agent, run_config=config))
+
+    blocked = ended(clerk, "Brew poison.")
+
+    assert blocked.state == State.REJECTED and not model.requests
+    assert clerk.ask_sync("Tea, then.", after=blocked).state == State.COMPLETED
+    assert model.requests[0].texts("user") == ["Tea, then."] and no_poison.run_in_parallel
+
+
+def test_the_first_agents_guardrail_holds_after_a_handoff(make, model, host, no_poison):
+    model.play([Call("transfer_to_orders"), "Orders here."])
+    desk = host(make(handoffs=[make(name="orders")], input_guardrails=[no_poison]))
+
+    assert ended(desk, "Brew poison.", desk.ask_sync("An order.")).state == State.REJECTED
+
+
+def test_a_guarded_agent_resumes_an_approval_after_handoffs_there_and_back(
+    make, model, host, no_poison, checks, place_order, ran
+):
+    desk = make(place_order, name="desk", input_guardrails=[no_poison])
+    desk.handoffs.append(make(name="faq", handoffs=[desk]))
+    order = Call("place_order", sku="LAMP")
+    model.play([order, Call("transfer_to_faq"), Call("transfer_to_desk"), order, "Done."])
+    remote = host(desk)
+
+    waiting = remote.ask_sync("yes", after=remote.ask_sync("Two lamps."))
+
+    assert remote.ask_sync("yes", after=waiting).text == "Done."
+    assert ran == ["order LAMP"] * 2 and checks == ["desk"]
+
+
+def test_a_blocked_answer_is_not_remembered(make, model, host):
+    model.play(["There are 41.", "Sorry."])
+    clerk = host(make(output_guardrails=[no_numbers]))
+
+    blocked = ended(clerk, "How many?")
+    clerk.ask_sync("Pardon?", after=blocked)
+
+    assert blocked.state == State.REJECTED and "41" not in model.requests[-1].transcript
+
+
+def test_a_blocked_answer_that_was_a_tools_is_not_remembered(make, model, host, check_stock):
+    model.play([Call("check_stock", sku="LAMP"), "Sorry."])
+    options = {"output_guardrails": [no_numbers], "tool_use_behavior": "stop_on_first_tool"}
+    clerk = host(make(check_stock, **options))
+
+    clerk.ask_sync("Pardon?", after=ended(clerk, "How many?"))
+
+    assert model.requests[-1].texts("tool") == ["A guardrail blocked this."]
