@@ -1,0 +1,115 @@
+"""One agent's conversation, as it is stored between turns."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any, Self
+
+from agent_framework import AgentSession, Content, Message
+
+from any2a.adapter import File, GateState, ToolCall, Turn, encode_state
+
+
+@dataclass
+class Conversation:
+    """A session, and the messages that its history provider has not stored yet.
+
+    A provider stores a run only if it succeeds. So what a paused, failed or canceled run did
+    stays in `pending`, and is the start of the next run's input.
+    """
+
+    session: AgentSession
+    pending: list[Message] = field(default_factory=list)
+    gate: GateState = field(default_factory=GateState)
+    _unanswered: int = 0
+    """How many messages at the end of `pending` are this turn's input."""
+
+    @classmethod
+    def load(cls, state: bytes | None) -> Self:
+        return cls.from_fields(json.loads(state)) if state else cls(AgentSession())
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        pending = [Message.from_dict(message) for message in fields["pending"]]
+        return cls(AgentSession.from_dict(fields["session"]), pending, GateState(**fields["gate"]))
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "session": self.session.to_dict(),
+            "pending": [message.to_dict() for message in self.pending],
+            "gate": self.gate.model_dump(),
+        }
+
+    def encode(self) -> bytes:
+        return encode_state(self.fields())
+
+    def add_input(self, turn: Turn) -> None:
+        self.add_messages([user_message(turn)])
+
+    def add_messages(self, messages: Sequence[Message]) -> None:
+        self.pending += messages
+        self._unanswered = len(messages)
+
+    def add_response(self, messages: Iterable[Message]) -> None:
+        # Copies, as the framework goes on to write to its own.
+        self.pending += [Message.from_dict(message.to_dict()) for message in messages]
+        self._unanswered = 0
+
+    def stored(self) -> None:
+        self.pending, self._unanswered = [], 0
+
+    def drop_unanswered_input(self) -> None:
+        del self.pending[len(self.pending) - self._unanswered :]
+        self._unanswered = 0
+
+    def open_response(self) -> list[Message]:
+        """The model's last messages, if their calls have no results."""
+        last = list(takewhile(lambda m: m.role == "assistant", reversed(self.pending)))[::-1]
+        return last if calls_in(last) else []
+
+    def open_calls(self) -> Sequence[ToolCall]:
+        """A call goes by the framework's id for it, since some providers repeat their own."""
+        return [
+            ToolCall(call.id or "", call.name or "", call.parse_arguments() or {})
+            for call in calls_in(self.open_response())
+        ]
+
+    def add_result(self, call: ToolCall, text: str) -> None:
+        """`text` stands in for the result of a call that the gate did not see finish."""
+        content = next(each for each in calls_in(self.pending) if each.id == call.id)
+        finished = self.gate.result_of(call)
+        result = Content.from_function_result(
+            content.call_id or "", id=call.id, result=text if finished is None else finished
+        )
+        self.pending.append(Message("tool", [result]))
+
+    def replace_unread_results(self, text: str) -> None:
+        for message in takewhile(lambda m: m.role != "assistant", reversed(self.pending)):
+            if message.role == "tool":
+                message.contents = [
+                    Content.from_function_result(each.call_id or "", id=each.id, result=text)
+                    for each in message.contents
+                ]
+
+
+def calls_in(messages: Iterable[Message]) -> list[Content]:
+    """Those for the agent to run, and not the ones that a provider ran itself."""
+    return [
+        content
+        for message in messages
+        for content in message.contents
+        if content.type == "function_call" and not (content.informational_only or content.hosted)
+    ]
+
+
+def user_message(turn: Turn) -> Message:
+    text = [Content.from_text(turn.prompt)] if turn.prompt else []
+    return Message("user", [*map(_content, turn.media), *text])
+
+
+def _content(file: File) -> Content:
+    if file.url:
+        return Content.from_uri(file.url, media_type=file.media_type)
+    named = {"filename": file.name}
+    return Content.from_data(file.content or b"", file.media_type, additional_properties=named)
