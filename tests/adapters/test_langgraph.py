@@ -44,7 +44,7 @@ from any2a import (
     serve,
     to_a2a,
 )
-from any2a.adapter import DENIED
+from any2a.adapter import DENIED, INTERRUPTED, UNKEPT_RESULT
 from any2a.auth import Tokens
 from any2a.testing import Call, Fail, Hold
 from any2a_langgraph import LangGraphAdapter, remote_tool
@@ -736,7 +736,7 @@ async def test_refused_input_is_dropped_from_the_owners_checkpointer(
     reply = await decide(remote, await remote.ask("good 2", after=reply), "B")
     await remote.ask("good 3", after=reply)
     assert model.requests[-1].texts("user") == ["good 1", "good 2", "good 3"]
-    assert model.requests[-1].texts("tool")[::2] == ["41 of A", "shipped B"]
+    assert model.requests[-1].texts("tool") == [UNKEPT_RESULT, INTERRUPTED, "shipped B"]
 
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])

@@ -1,31 +1,48 @@
 """The adapter for LangGraph."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
+import logging
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
 
 from any2a.adapter import (
     Adapter,
+    AgentChanged,
+    Answer,
     AuthRequired,
+    Emit,
     Event,
     Paused,
     PerTurn,
     Profile,
+    Tool,
     Turn,
-    as_answer,
+    as_events,
+    as_result,
     per_turn,
 )
+from any2a_langchain.messages import MEDIA_TYPES
 from any2a_langgraph import content
-from any2a_langgraph.calls import Graph, widen_thread_pool, with_separate_calls
-from any2a_langgraph.pauses import Pause, reopen
-from any2a_langgraph.profile import describe
+from any2a_langgraph.calls import SEES_CALLS, with_separate_calls
+from any2a_langgraph.handover import received
+from any2a_langgraph.history import reopen
+from any2a_langgraph.pauses import Pause, Start, as_text
 from any2a_langgraph.run import Run
+from any2a_langgraph.runtime import callers_store, default_context
 from any2a_langgraph.state import Thread
+from any2a_langgraph.streaming import Speakers
+from any2a_langgraph.structure import Graph, tools_in
+
+log = logging.getLogger("any2a")
 
 _MAX_STEPS = 500
 _CREATE_AGENT_STEPS = 9_999  # What create_agent sets when its user has chosen no limit.
@@ -36,16 +53,22 @@ class LangGraphAdapter(Adapter):
 
     Args:
         to_input: Makes the graph's input from the turn. Not needed if it takes `messages`.
-        to_answer: Makes text, data or an `Answer` from what `invoke` would return.
-        context: Makes the run's `context` from the turn.
+        to_answer: Makes text, data, an `Answer` or a `Question` from what `invoke` would return.
+        context: Makes the run's `context` from the turn. By default, the schema's defaults.
         config: Makes the run's `RunnableConfig` from the turn. Its `thread_id` is ignored.
         checkpointer: Holds the conversations, in place of the graph's own. With neither, or with
             `False`, any2a's store holds them.
+        store: Is `runtime.store`, in place of the graph's own. With neither, each caller has one
+            in this process's memory.
         media_types: The files to accept besides text. By default images and PDFs for a graph
             that takes `messages` with no `to_input`, and otherwise none.
+        stream_nodes: The nodes whose models write the answer. By default, those after which
+            nothing can change it.
+        send_files: Whether the files that a deep agent writes to its state go to the caller.
     """
 
-    state_format = "langgraph/1"
+    state_format = "langgraph/2"
+    older_state_formats = ("langgraph/1",)
 
     def __init__(
         self,
@@ -56,23 +79,37 @@ class LangGraphAdapter(Adapter):
         context: PerTurn[Any] | None = None,
         config: PerTurn[RunnableConfig] | None = None,
         checkpointer: BaseCheckpointSaver[Any] | Literal[False] | None = None,
+        store: BaseStore | None = None,
         media_types: Sequence[str] | None = None,
+        stream_nodes: Collection[str] | None = None,
+        send_files: bool = False,
     ) -> None:
         _check_graph(agent)
         if isinstance(media_types, str):
             raise TypeError(f"media_types= takes a list. Pass [{media_types!r}].")
+        if not isinstance(store, BaseStore | None):
+            raise TypeError(
+                f"store= takes an open LangGraph store, but got {type(store).__name__}. The "
+                "address of any2a's own store goes to to_a2a()."
+            )
+        if send_files and "files" not in agent.output_channels:
+            raise ValueError("send_files= needs a graph with `files` in its output: a deep agent.")
         to_input = to_input or content.default_to_input(agent)
         self._to_input = per_turn("to_input", to_input)
         self._to_answer = per_turn("to_answer", to_answer or content.default_to_answer(agent))
-        self._sends_files = to_answer is None
-        self._context = per_turn("context", context)
+        self._sends_artifacts = to_answer is None
+        self._send_files = send_files
+        self._context = per_turn("context", context or default_context(agent))
         self._config = per_turn("config", config)
         self._agent = agent
         self._graph = with_separate_calls(agent)
         self._graph.checkpointer = _owners_saver(agent, checkpointer)
+        self._store = agent.store if store is None else store
         if media_types is None:
-            media_types = content.MEDIA_TYPES if to_input is content.to_messages else ()
+            media_types = MEDIA_TYPES if to_input is content.to_messages else ()
         self._media_types = media_types
+        ends_in_text = to_answer is None and content.answers_with_messages(agent)
+        self._speakers = Speakers(agent, stream_nodes, by_default=ends_in_text)
         steps = (agent.config or {}).get("recursion_limit", _CREATE_AGENT_STEPS)
         self._max_steps = _MAX_STEPS if steps == _CREATE_AGENT_STEPS else steps
 
@@ -81,37 +118,90 @@ class LangGraphAdapter(Adapter):
         return isinstance(candidate, Pregel)
 
     async def describe(self) -> Profile:
-        widen_thread_pool()
-        return describe(self._agent, self._media_types)
+        agent = self._agent
+        if not SEES_CALLS:
+            log.warning(
+                "any2a cannot see single tool calls in this version of LangGraph. So durable=True "
+                "is refused, and a ToolNode pauses and restarts as a whole. Upgrade any2a."
+            )
+        return Profile(
+            name=None if agent.name == "LangGraph" else agent.name,
+            description=(agent.config or {}).get("metadata", {}).get("description"),
+            tools=[Tool(tool.name, tool.description) for tool in tools_in(agent)],
+            media_types=self._media_types,
+            resumable=SEES_CALLS,
+        )
 
-    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        return as_events(partial(self._take_turn, turn))
+
+    async def _take_turn(self, turn: Turn, emit: Emit) -> Answer | Paused:
         context = await self._context(turn)
         config: RunnableConfig = {"recursion_limit": self._max_steps}
         config.update(await self._config(turn) or {})
         thread = await Thread.open(self._graph, turn)
-        if turn.resumes:
-            await thread.claim_pause()
-            graph_input, denied = (await Pause.of(thread)).resume(turn.answers)
-        else:
-            graph_input = await reopen(thread, await self._to_input(turn), turn.closing_note)
-            denied = set()
+        start = await self._start(turn, thread)
+        if isinstance(start, Pause):
+            return _paused(thread, start)
 
-        run = Run(turn, thread)
-        try:
-            async with aclosing(run.events(graph_input, config, context, denied)) as events:
-                async for event in events:
-                    yield event
-        except AuthRequired:
-            # The answer after the sign-in looks no further back than the caller's last message.
-            for file in content.files_so_far(run.output) if self._sends_files else ():
-                turn.attach(file)
-            raise
+        run = Run(turn, thread, self._speakers, emit)
+        with callers_store(turn) if self._store is None else nullcontext(self._store) as store:
+            thread.graph.store = store
+            try:
+                await run.to_end(start, config, context)
+            except AuthRequired:
+                # The answer after the sign-in looks no further back than the caller's last message.
+                for file in content.files_so_far(run.output) if self._sends_artifacts else ():
+                    turn.attach(file)
+                raise
         if run.interrupted and (pause := await Pause.of(thread)).requests:
-            thread.save(paused_at=pause.checkpoint_id, old_response=run.old_response)
-            yield Paused(pause.requests)
-        else:
-            thread.save(finished=True)
-            yield as_answer(await self._to_answer(run.output))
+            return _paused(thread, pause)
+        return await self._finish(turn, thread, run)
+
+    async def _start(self, turn: Turn, thread: Thread) -> Start | Pause:
+        """What the graph runs with, or what it still waits for after a crash."""
+        if turn.resumes and thread.before.asked:
+            turn = _answers_as_input(turn)
+        if not (turn.resumes or turn.recovers):
+            thread.begin_anew()
+            thread.record.received = received(turn)
+            return Start(await reopen(thread, await self._to_input(turn), turn.closing_note))
+        if not turn.recovers:
+            await thread.claim_pause()
+        pause = await Pause.of(thread, cut_short=turn.recovers)
+        # Only the owner's checkpointer can be ahead of the turn, and so at the graph's end.
+        if thread.in_own_store and not pause.has_tasks:
+            raise AgentChanged
+        return pause.resume(turn, thread.before.gates) or pause
+
+    async def _finish(self, turn: Turn, thread: Thread, run: Run) -> Answer | Paused:
+        try:
+            if self._send_files:
+                files, digests = content.written_files(run.output, thread.record.sent_files)
+                thread.record.sent_files = digests
+                for file in files:
+                    turn.attach(file)
+            result = as_result(await self._to_answer(run.output))
+            thread.record.asked = isinstance(result, Paused)
+        finally:
+            thread.save(finished=True, received={})
+        if isinstance(result, Answer) and run.watch.was_cut_off(result):
+            return replace(result, truncated=True)
+        return result
+
+
+def _paused(thread: Thread, pause: Pause) -> Paused:
+    thread.save(paused_at=pause.checkpoint_id, pause_id=str(uuid4()), gates=pause.gates)
+    return Paused(pause.requests)
+
+
+def _answers_as_input(turn: Turn) -> Turn:
+    """What the caller said to a request of `to_answer`'s, as a message of its own."""
+    answers = turn.answers.values()
+    words = (("yes" if each else "no") if isinstance(each, bool) else each for each in answers)
+    text = "\n".join(map(as_text, words))
+    data = [each for each in answers if not isinstance(each, str | bool)]
+    return replace(turn, text=text, prompt=text, data=data, resumes=False)
 
 
 def _check_graph(agent: object) -> None:

@@ -1,9 +1,9 @@
 """How a turn becomes a graph's input, and its output an answer, unless the owner says."""
 
-import mimetypes
-from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from base64 import b64decode
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import sha256
+from itertools import chain, takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -18,9 +18,12 @@ from langgraph.constants import START
 from langgraph.graph.state import CompiledStateGraph
 
 from any2a.adapter import Answer, File, Turn
-from any2a_langgraph.calls import Graph
+from any2a_langchain.messages import artifact_files, files_in, human_message
+from any2a_langgraph.handover import remote_extras
+from any2a_langgraph.structure import Graph
 
-MEDIA_TYPES = ("image/*", "application/pdf")
+# Where a deep agent puts what does not fit its model: tools' results, and old messages.
+_SCRATCH_FOLDERS = ("/large_tool_results/", "/conversation_history/")
 _FROM_CALLER = "any2a-"  # Starts the id of a caller's message, and so marks where a turn begins.
 
 
@@ -53,20 +56,12 @@ def default_to_answer(graph: Graph) -> Callable[[Any], Any]:
 
 
 def to_messages(turn: Turn) -> dict[str, Any]:
-    text = [{"type": "text", "text": turn.prompt}] if turn.prompt else []
-    blocks: list[Any] = [*text, *map(_to_block, turn.media)]
-    content = blocks if turn.media else turn.prompt
-    return {"messages": [HumanMessage(content, id=f"{_FROM_CALLER}{uuid4()}")]}
+    return {"messages": [human_message(turn, id=f"{_FROM_CALLER}{uuid4()}")]}
 
 
-def _to_block(file: File) -> dict[str, Any]:
-    kind = file.media_type.partition("/")[0]
-    return {
-        "type": kind if kind in ("image", "audio", "video") else "file",
-        "base64": b64encode(file.content or b"").decode(),
-        "mime_type": file.media_type,
-        "extras": {"filename": file.name},
-    }
+def answers_with_messages(graph: Graph) -> bool:
+    builder = graph.builder if isinstance(graph, CompiledStateGraph) else None
+    return builder is not None and "messages" in builder.schemas[builder.output_schema]
 
 
 def has_same_response(output: Any, before: Any) -> bool:
@@ -100,22 +95,29 @@ def _from_messages(history: list[Any], data: Any) -> Answer:
     new = list(takewhile(lambda m: not (m.id or "").startswith(_FROM_CALLER), newest_first))
     # A tool has the last word when the graph ends on it, as with return_direct.
     last = next((m for m in new if isinstance(m, AIMessage | ToolMessage)), AIMessage(""))
-    blocks: list[Any] = []
-    for message in takewhile(lambda m: not isinstance(m, HumanMessage), new):
-        if isinstance(message, ToolMessage):
-            artifact = message.artifact
-            blocks[:0] = artifact if isinstance(artifact, list) else [artifact]
-    files = list(_files([*blocks, *last.content_blocks]))
-    return Answer(str(last.text) if data is None else "", data=data, files=files)
+    results = takewhile(lambda m: not isinstance(m, HumanMessage), new)
+    made = [list(artifact_files(m)) for m in results if isinstance(m, ToolMessage)]
+    files = [*chain.from_iterable(reversed(made)), *files_in(last.content_blocks)]
+    if data is not None:
+        return Answer(data=data, files=files)
+    return Answer(str(last.text), files=files, **remote_extras(last))
 
 
-def _files(blocks: Iterable[Any]) -> Iterator[File]:
-    for block in blocks:
-        if isinstance(block, Mapping) and block.get("type") in ("image", "audio", "video", "file"):
-            media_type = block.get("mime_type") or ""
-            name = block.get("filename") or block.get("extras", {}).get("filename")
-            name = name or block["type"] + (mimetypes.guess_extension(media_type) or "")
-            if "base64" in block:
-                yield File(name, b64decode(block["base64"]), media_type=media_type)
-            elif "url" in block:
-                yield File(name, url=block["url"], media_type=media_type)
+def written_files(output: Any, sent: Mapping[str, str]) -> tuple[list[File], dict[str, str]]:
+    """A deep agent's files that differ from those `sent` before, and the digests of all."""
+    held = output.get("files") or {} if isinstance(output, Mapping) else {}
+    contents = {p: _content(file) for p, file in held.items() if not p.startswith(_SCRATCH_FOLDERS)}
+    digests = {path: sha256(content).hexdigest() for path, content in contents.items()}
+    new = [path for path in contents if digests[path] != sent.get(path)]
+    return [File(path.strip("/").replace("/", "_"), contents[path]) for path in new], digests
+
+
+def _content(file: Any) -> bytes:
+    match file:
+        case {"content": str(text), "encoding": "base64"}:
+            return b64decode(text)
+        case {"content": list(lines)}:
+            return "\n".join(lines).encode()
+        case {"content": str(text)} | str(text):
+            return text.encode()
+    raise TypeError("send_files= needs a state whose `files` are as a deep agent's.")

@@ -1,23 +1,36 @@
-"""Interrupts and breakpoints as requests, answers as a resume, and closing what was left open."""
+"""Interrupts and breakpoints as requests, and answers as a resume."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
 from operator import itemgetter
 from typing import Any, Self
 
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
-from langgraph.channels import LastValue
+from langchain_core.messages import ToolCall
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt, PregelTask, StateSnapshot
 from pydantic_core import to_json
 
-from any2a.adapter import DENIED, Approval, Question, Rejected, Relay, Request
-from any2a_langgraph.calls import Graph, unanswered
-from any2a_langgraph.remote import LINK
+from any2a.adapter import (
+    DENIED,
+    AgentChanged,
+    Approval,
+    Question,
+    Rejected,
+    Relay,
+    Request,
+    Turn,
+)
+from any2a_langchain.messages import LINK
+from any2a_langgraph.calls import SEES_CALLS
+from any2a_langgraph.gates import gate_digest
+from any2a_langgraph.history import messages_of, open_calls
 from any2a_langgraph.state import Thread
+from any2a_langgraph.structure import Graph, successors, tools_in
 
 _Answers = Mapping[str, Any]
 
@@ -43,89 +56,151 @@ class Refusal(StrEnum):
         return False
 
 
-class Pause:
-    """All that a stopped graph waits for, in its subgraphs too."""
+@dataclass(frozen=True)
+class Start:
+    """What a run begins with."""
 
-    def __init__(self, graph: Graph, snapshot: StateSnapshot) -> None:
-        self.checkpoint_id: str = snapshot.config["configurable"]["checkpoint_id"]
+    input: Any = None
+    denied: set[str | None] = field(default_factory=set)
+    """The ids of the calls that were denied at a breakpoint."""
+
+
+class Pause:
+    """All that a stopped graph waits for, in its subgraphs too.
+
+    A task that has asked nothing stands at a breakpoint, unless a crash has `cut_short` the run.
+    """
+
+    def __init__(self, graph: Graph, snapshot: StateSnapshot, *, cut_short: bool) -> None:
+        self.checkpoint_id: str = snapshot.config["configurable"].get("checkpoint_id", "")
         self.requests: list[Request] = []
-        self._interrupts: dict[str, Callable[[_Answers], Any]] = {}
+        self.gates: dict[str, str] = {}
+        self.has_tasks = bool(snapshot.tasks)
+        self._cut_short = cut_short
+        self._interrupts: dict[str, tuple[set[str], Callable[[_Answers], Any]]] = {}
         self._calls: dict[str, str | None] = {}
         self._nodes: dict[str, str] = {}
         self._read(graph, snapshot)
 
     @classmethod
-    async def of(cls, thread: Thread) -> Self:
-        return cls(thread.graph, await thread.graph.aget_state(thread.latest, subgraphs=True))
+    async def of(cls, thread: Thread, *, cut_short: bool = False) -> Self:
+        snapshot = await thread.graph.aget_state(thread.latest, subgraphs=True)
+        return cls(thread.graph, snapshot, cut_short=cut_short)
 
-    def resume(self, answers: _Answers) -> tuple[Command[Any] | None, set[str | None]]:
-        """The input that resumes the graph, and the ids of the calls that must not run."""
+    def resume(self, turn: Turn, gates: Mapping[str, str]) -> Start | None:
+        """How to go on with the turn's answers. `gates` are those of the pause that they answer.
+
+        `None` if a crash left the graph at a breakpoint that nobody has seen.
+        """
+        answers = turn.answers if turn.resumes else {}
+        same_requests = turn.recovers or answers.keys() == {each.id for each in self.requests}
+        if not same_requests or any(gates.get(id, now) != now for id, now in self.gates.items()):
+            raise AgentChanged
+        if not answers.keys() >= {*self._nodes, *self._calls}:
+            return None
         for id, node in self._nodes.items():
             if not answers[id]:
                 raise _cannot_go_on(node)
-        values = {id: value(answers) for id, value in self._interrupts.items()}
+        values = {
+            id: value(answers)
+            for id, (requests, value) in self._interrupts.items()
+            if answers.keys() >= requests
+        }
         denied = {call_id for id, call_id in self._calls.items() if not answers[id]}
-        return Command(resume=values) if values else None, denied
+        return Start(Command(resume=values) if values else None, denied)
 
     def _read(self, graph: Graph, snapshot: StateSnapshot) -> None:
-        calls = _open_calls(_messages(snapshot))
+        calls = open_calls(messages_of(snapshot))
         listed_calls = False
         for task in snapshot.tasks:
-            if inner := _unfinished_subgraph(graph, task):
+            node = graph.nodes[task.name].bound
+            if inner := _unfinished_subgraph(node, task):
                 self._read(*inner)
             elif task.interrupts:
+                self.gates[task.id] = gate_digest(node, {call["name"] for call in calls})
                 for interrupt in task.interrupts:
-                    self._add_interrupt(interrupt, task.name)
-            elif task.result is not None:
+                    self._add_interrupt(interrupt, task.name, graph)
+            elif task.result is not None or (
+                self._cut_short and not _has_breakpoint(graph, task.name)
+            ):
                 continue
-            # What is left stands at a breakpoint.
-            elif not (calls and isinstance(graph.nodes[task.name].bound, ToolNode)):
+            elif not (calls and isinstance(node, ToolNode) and SEES_CALLS):
                 self._nodes[task.id] = task.name
                 self.requests.append(Approval(task.name, id=task.id))
             elif not listed_calls:
                 listed_calls = True
                 for index, call in enumerate(calls):
                     self._calls[id := f"{task.id}/{index}"] = call["id"]
-                    self.requests.append(Approval(call["name"], call["args"], id=id))
+                    self.requests.append(Approval(call["name"], _as_run(call, graph), id=id))
 
-    def _add_interrupt(self, interrupt: Interrupt[Any], node: str) -> None:
-        id, value = interrupt.id, interrupt.value
-        schema = interrupt.response_schema if isinstance(interrupt.response_schema, dict) else {}
+    def _add_interrupt(self, interrupt: Interrupt, node: str, graph: Graph) -> None:
+        id, value, first = interrupt.id, interrupt.value, len(self.requests)
+        given = getattr(interrupt, "response_schema", None)
+        schema = given if isinstance(given, dict) else {}
         resume: Callable[[_Answers], Any]
         match value:
             case {"action_requests": list(actions)} if LINK in value:
                 self.requests.append(Relay(value[LINK], id=id))
-                resume = partial(_relayed_decisions, id, actions)
+                asks = "questions" in value
+                resume = partial(_relayed_answers, id) if asks else partial(_relayed, id, actions)
             case {"action_requests": list(actions), "review_configs": list(reviews)}:
                 allowed = {review["action_name"]: review["allowed_decisions"] for review in reviews}
                 decisions = [
-                    self._add_review(f"{id}/{index}", action, allowed[action["name"]])
+                    self._add_review(f"{id}/{index}", action, allowed[action["name"]], graph)
                     for index, action in enumerate(actions)
                 ]
                 resume = lambda answers: {"decisions": [each(answers) for each in decisions]}  # noqa: E731
             case {"type": "tool_approval", "name": str(), "args": dict()}:
-                resume = self._add_review(id, value, _allowed_by(schema))
+                resume = self._add_review(id, value, _allowed_by(schema), graph)
             case _:
                 if schema.get("type") == "boolean":
                     details = value if isinstance(value, Mapping) else {"question": value}
                     self.requests.append(Approval(node, details, id=id))
                 else:
-                    self.requests.append(Question(_as_text(value), schema=schema or None, id=id))
+                    self.requests.append(Question(as_text(value), schema=schema or None, id=id))
                 resume = itemgetter(id) if schema else partial(_bare_answer, id)
-        self._interrupts[id] = resume
+        self._interrupts[id] = {request.id for request in self.requests[first:]}, resume
 
     def _add_review(
-        self, id: str, action: Mapping[str, Any], allowed: list[str]
+        self, id: str, action: Any, allowed: list[str], graph: Graph
     ) -> Callable[[_Answers], Any]:
         """One call that `HumanInTheLoopMiddleware` holds back."""
         if "respond" in allowed and "approve" not in allowed:
             # The person answers in the tool's place, so its arguments are the question.
             arguments = list(action["args"].values())
-            text = _as_text(arguments[0] if len(arguments) == 1 else action["args"])
+            text = as_text(arguments[0] if len(arguments) == 1 else action["args"])
             self.requests.append(Question(text, id=id))
-            return lambda answers: {"type": "respond", "message": _as_text(answers[id])}
-        self.requests.append(Approval(action["name"], action["args"], id=id))
+            return lambda answers: {"type": "respond", "message": as_text(answers[id])}
+        # The stock description only repeats the call.
+        reason = action.get("description", "").partition("\n\nTool: ")[0]
+        reason = "" if reason == "Tool execution requires approval" else reason
+        self.requests.append(Approval(action["name"], _as_run(action, graph), id=id, reason=reason))
         return lambda answers: _decision(answers[id], action["name"], allowed)
+
+
+def _as_run(call: ToolCall, graph: Graph) -> Mapping[str, Any]:
+    """The arguments as the tool will get them: converted, and without those it does not take."""
+    tools = [tool for tool in tools_in(graph) if tool.name == call["name"]]
+    schemas: list[Any] = [s for tool in tools for s in (tool.args_schema, tool.tool_call_schema)]
+    # Of two agents' tools with one name, it is not known which will run.
+    for schema in schemas if len({tool.description for tool in tools}) == 1 else ():
+        # A JSON schema converts nothing, and a call that does not fit will not run.
+        with suppress(Exception):
+            converted = schema.model_validate(call["args"])
+            return dict(converted.model_dump(mode="json", exclude_unset=True, by_alias=True))
+    return call["args"]
+
+
+def _has_breakpoint(graph: Graph, node: str) -> bool:
+    before, after = graph.interrupt_before_nodes, graph.interrupt_after_nodes
+    leads = successors(graph)
+    return "*" in (*before, *after) or node in before or any(node in leads[each] for each in after)
+
+
+def _unfinished_subgraph(node: object, task: PregelTask) -> tuple[Graph, StateSnapshot] | None:
+    if isinstance(node, Pregel) and isinstance(task.state, StateSnapshot) and task.state.tasks:
+        return node, task.state
+    return None
 
 
 def _bare_answer(id: str, answers: _Answers) -> Any:
@@ -141,7 +216,11 @@ def _decision(approved: bool, tool: str, allowed: list[str]) -> dict[str, Any]:
     raise _cannot_go_on(tool)
 
 
-def _relayed_decisions(id: str, actions: list[Any], answers: _Answers) -> dict[str, Any]:
+def _relayed_answers(id: str, answers: _Answers) -> dict[str, Any]:
+    return {"answers": answers[id]}
+
+
+def _relayed(id: str, actions: list[Any], answers: _Answers) -> dict[str, Any]:
     kinds = ("approve" if answers[id][action["id"]] else "reject" for action in actions)
     return {"decisions": [{"type": kind} for kind in kinds]}
 
@@ -157,72 +236,5 @@ def _cannot_go_on(name: str) -> Rejected:
     return Rejected(f"{name} did not run, and the agent cannot go on without it.")
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value, fallback=str).decode()
-
-
-async def reopen(thread: Thread, graph_input: Any, note: str) -> Any:
-    """New input, led by what the history needs to be whole: a result for every open call."""
-    channel = thread.graph.channels.get("messages")
-    replaces = isinstance(channel, LastValue)  # With no reducer, input replaces the history.
-    if channel is None or thread.previous is None or (thread.finished and not replaces):
-        return graph_input
-    snapshot = await thread.graph.aget_state(thread.previous, subgraphs=True)
-    history = await _closed_history(thread, snapshot, note)
-    lead = history if replaces else history[len(_messages(snapshot)) :]
-    if not lead or not isinstance(graph_input, Mapping):
-        return graph_input
-    new = graph_input.get("messages", [])
-    return {**graph_input, "messages": [*lead, *(new if isinstance(new, list) else [new])]}
-
-
-async def _closed_history(thread: Thread, snapshot: StateSnapshot, note: str) -> list[Any]:
-    # New input discards unfinished tasks, and with them the results that they already have.
-    history = list(_messages(snapshot))
-    for task in snapshot.tasks:
-        if isinstance(task.state, StateSnapshot) and task.state.tasks:
-            known = {getattr(message, "id", None) for message in history}
-            messages = await _closed_history(thread, task.state, note)
-            new = [m for m in messages if getattr(m, "id", None) not in known]
-            # Not those of a subgraph that has a history of its own, or that a tool runs.
-            if len(new) < len(messages) and not _open_calls(history):
-                history += new
-    if calls := _open_calls(history):
-        saved = await thread.saver.aget_tuple(snapshot.config)
-        written = [value for _, _, value in saved.pending_writes or ()] if saved else []
-        results = {result.tool_call_id: result for result in _tool_results(written)}
-        history += [results.get(call["id"] or "") or unanswered(call, note) for call in calls]
-    return history
-
-
-def _tool_results(written: Any) -> Iterator[ToolMessage]:
-    match written:
-        case ToolMessage():
-            yield written
-        case list(values) | Command(update={"messages": values}):
-            for value in values:
-                yield from _tool_results(value)
-
-
-def _unfinished_subgraph(graph: Graph, task: PregelTask) -> tuple[Graph, StateSnapshot] | None:
-    node = graph.nodes[task.name].bound
-    if isinstance(node, Pregel) and isinstance(task.state, StateSnapshot) and task.state.tasks:
-        return node, task.state
-    return None
-
-
-def _messages(snapshot: StateSnapshot) -> list[Any]:
-    match snapshot.values:
-        case {"messages": list(messages)}:
-            return messages
-    return []
-
-
-def _open_calls(messages: list[Any]) -> list[ToolCall]:
-    answered = set()
-    for message in reversed(messages):
-        if isinstance(message, AIMessage):
-            return [call for call in message.tool_calls if call["id"] not in answered]
-        if isinstance(message, ToolMessage):
-            answered.add(message.tool_call_id)
-    return []

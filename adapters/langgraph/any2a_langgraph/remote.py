@@ -1,74 +1,78 @@
-"""A remote A2A agent as a LangChain tool."""
+"""A remote A2A agent as a tool in a graph."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
 from langgraph.func import task
 from langgraph.prebuilt import ToolRuntime
-from langgraph.types import interrupt
-from pydantic import BaseModel, Field, StrictBool, create_model
 
 from any2a import Directory, RemoteAgent, RemoteTool
 from any2a.adapter import RemoteStep
+from any2a_langchain.messages import LINK
+from any2a_langgraph.calls import PICKS_UP
+from any2a_langgraph.relay import Step, ask, plain_step, recoverable, recoverable_sync, waits
 
-LINK = "any2a_link"
-"""The key of a `RemoteStep.link`, in an interrupt's value and in a result's artifact."""
-
-# A RemoteStep as plain values, which any checkpointer can restore.
-_Step = dict[str, Any]
 _Result = tuple[str, dict[str, str]]
 
 
 def remote_tool(
-    agent: str | RemoteAgent | Directory, *, name: str | None = None, description: str | None = None
+    agent: str | RemoteAgent | Directory,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float | None = None,
 ) -> BaseTool:
-    """A tool that sends a message to an A2A agent, or to any agent of a `Directory`.
+    """A tool that sends a message, files and data to an A2A agent, or to any of a `Directory`.
 
     The name and description come from the card, which is fetched now unless both are given.
     When the agent asks for approval, the graph is interrupted with a request like
     `HumanInTheLoopMiddleware`'s. Resume it with `{"decisions": [...]}`, `True` or `False`.
     """
-    remote = RemoteTool(agent, name=name, description=description)
+    remote = RemoteTool(agent, name=name, description=description, timeout=timeout)
 
-    # A resumed tool starts again. Each send is a task, whose result is replayed, so none is
-    # repeated. The whole exchange is one too, so that parallel calls keep their answers apart.
+    # The whole exchange is a task too, so that parallel calls keep their answers apart. Stored
+    # pauses know these tasks by their names.
 
-    async def send(method: Callable[..., Any], *args: Any, **kwargs: Any) -> _Step:
-        return _plain(await method(*args, **kwargs))
+    async def send(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Step:
+        return _plain(await recoverable(partial(method, *args, **kwargs)))
 
-    def send_sync(method: Callable[..., Any], *args: Any, **kwargs: Any) -> _Step:
-        return _plain(method(*args, **kwargs))
+    def send_sync(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Step:
+        return _plain(recoverable_sync(partial(method, *args, **kwargs)))
 
-    async def exchange(message: str, **options: Any) -> _Step:
-        step: _Step = await task(send)(remote.call, message, **options)
-        while step["approvals"]:
-            step = await task(send)(remote.decide, step["link"], _ask(step))
+    async def exchange(message: str, **options: Any) -> Step:
+        step: Step = await task(send)(remote.call, message, **options)
+        while waits(step):
+            step = await task(send)(remote.decide, step["link"], ask(step))
         return step
 
-    def exchange_sync(message: str, **options: Any) -> _Step:
+    def exchange_sync(message: str, **options: Any) -> Step:
         step = task(send_sync)(remote.call_sync, message, **options).result()
-        while step["approvals"]:
-            step = task(send_sync)(remote.decide_sync, step["link"], _ask(step)).result()
+        while waits(step):
+            step = task(send_sync)(remote.decide_sync, step["link"], ask(step)).result()
         return step
 
-    # LangChain does not check arguments against a JSON schema. RemoteTool tells the model.
+    def options_of(arguments: dict[str, Any], runtime: ToolRuntime | None) -> dict[str, Any]:
+        # LangChain does not check arguments against a JSON schema. RemoteTool tells the model.
+        known = {key: arguments.get(key) for key in ("agent", "files", "data")}
+        return {**known, "links": _links(runtime, remote.name)}
 
     async def call(message: str = "", runtime: ToolRuntime | None = None, **rest: Any) -> _Result:
-        options = {"agent": rest.get("agent"), "links": _links(runtime, remote.name)}
+        options = options_of(rest, runtime)
         if _in_graph():
             return _result(await task(exchange)(message, **options))
-        if (step := await send(remote.call, message, **options))["approvals"]:
+        if waits(step := _plain(await remote.call(message, **options))):
             await remote.cancel(step["link"])
         return _result(step)
 
     def call_sync(message: str = "", runtime: ToolRuntime | None = None, **rest: Any) -> _Result:
-        options = {"agent": rest.get("agent"), "links": _links(runtime, remote.name)}
+        options = options_of(rest, runtime)
         if _in_graph():
             return _result(task(exchange_sync)(message, **options).result())
-        if (step := send_sync(remote.call_sync, message, **options))["approvals"]:
+        if waits(step := _plain(remote.call_sync(message, **options))):
             remote.cancel_sync(step["link"])
         return _result(step)
 
@@ -79,40 +83,16 @@ def remote_tool(
         func=call_sync,
         coroutine=call,
         response_format="content_and_artifact",
+        metadata={PICKS_UP: True},
     )
 
 
-class _Decision(BaseModel):
-    type: Literal["approve", "reject"]
+def _plain(step: RemoteStep) -> Step:
+    return plain_step(step.text, step.link, step.approvals)
 
 
-def _ask(step: _Step) -> bool | Mapping[str, bool]:
-    """Pause for a person. LangGraph checks the answer first, so a wrong one can be sent again."""
-    approvals = step["approvals"]
-    reviews = [
-        {"action_name": approval["name"], "allowed_decisions": ["approve", "reject"]}
-        for approval in approvals
-    ]
-    one_each = Field(min_length=len(approvals), max_length=len(approvals))
-    decisions = create_model("Decisions", decisions=Annotated[list[_Decision], one_each])
-    schema: Any = StrictBool | decisions
-    request = {"action_requests": approvals, "review_configs": reviews}
-    answer = interrupt(
-        {**request, "text": step["text"], LINK: step["link"]}, response_schema=schema
-    )
-    if isinstance(answer, bool):
-        return answer
-    pairs = zip(approvals, answer.decisions, strict=True)
-    return {approval["id"]: decision.type == "approve" for approval, decision in pairs}
-
-
-def _plain(step: RemoteStep) -> _Step:
-    approvals = [{"id": a.id, "name": a.tool, "args": dict(a.arguments)} for a in step.approvals]
-    return {"text": step.text, "link": step.link, "approvals": approvals}
-
-
-def _result(step: _Step) -> _Result:
-    if step["approvals"]:
+def _result(step: Step) -> _Result:
+    if waits(step):
         raise RuntimeError(
             "The remote agent asked for approval, but only a graph can pause, so its task was "
             "canceled. Call this tool in a graph that has a checkpointer, or use any2a.RemoteAgent."

@@ -3,42 +3,64 @@
 import asyncio
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Self
-from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from any2a.adapter import Turn, in_thread
-from any2a_langgraph.calls import Graph
+from any2a_langgraph.checkpoints import Checkpoints, Encoded, Saved
+from any2a_langgraph.structure import Graph
+from any2a_langgraph.upgrade import upgrade
 
-_SERDE = JsonPlusSerializer()
+SERDE = JsonPlusSerializer()
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Record:
+@dataclass(kw_only=True)
+class Record:
     """What any2a stores. This is a stored format: only add fields, each with a default."""
 
-    checkpoints: dict[str, Any] = field(default_factory=dict)
-    """By namespace. Empty when the owner's checkpointer holds them."""
+    namespaces: dict[str, Saved] = field(default_factory=dict)
+    """Empty when the owner's checkpointer holds the checkpoints."""
+    go_back_to: str | None = None
+    """In the owner's checkpointer: the checkpoint before a turn that was undone."""
+
     finished: bool = False
+    has_blanks: bool = False
+    """Whether the history may hold a response with nothing in it."""
+    refused: bool = False
+    """Whether the provider refused what came after the model last spoke."""
+    old_response: bool = False
+    """Whether the state's `structured_response` answers an earlier message."""
+
     paused_at: str | None = None
     pause_id: str = ""
-    go_back_to: str | None = None
-    """The checkpoint before a turn that was undone."""
-    old_response: bool = False
-    """At a pause: whether the state's `structured_response` answers an earlier message."""
+    gates: dict[str, str] = field(default_factory=dict)
+    """By waiting task, a digest of the code and the settings that made it wait."""
+    asked: bool = False
+    """Whether the pause is `to_answer`'s, and so its answer the graph's next input."""
+
+    results: dict[str, Encoded] = field(default_factory=dict)
+    """In a durable turn: those of its tool calls."""
+    received: dict[str, Any] = field(default_factory=dict)
+    """The parts of the caller's message, for a remote agent that takes it over."""
+    sent_files: dict[str, str] = field(default_factory=dict)
+    """By path, a digest of each of a deep agent's files that the caller has."""
 
     def encode(self) -> bytes:
-        return _SERDE.dumps_typed(vars(self))[1]
+        return SERDE.dumps_typed(vars(self))[1]
 
     @classmethod
     def decode(cls, state: bytes) -> Self:
-        return cls(**_SERDE.loads_typed(("msgpack", state)))
+        stored = SERDE.loads_typed(("msgpack", state))
+        if "namespaces" not in stored:
+            tables = stored["checkpoints"]
+            stored["namespaces"] = {ns: upgrade(each, SERDE) for ns, each in tables.items()}
+            stored["has_blanks"] = True
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
 
 class Thread:
@@ -47,9 +69,12 @@ class Thread:
     def __init__(self, graph: Graph, turn: Turn) -> None:
         self._turn = turn
         self._id = turn.conversation_key
-        self._memory = None if graph.checkpointer else InMemorySaver(serde=_SERDE)
-        self._record = turn.load(self._restore) or _Record(finished=True)
-        self.saver: BaseCheckpointSaver[Any] = self._memory or graph.checkpointer  # type: ignore[assignment]
+        self.before = turn.load(Record.decode) or Record(finished=True)
+        """As the last turn left it."""
+        self.record = replace(self.before, finished=False, go_back_to=None)
+        """As this turn will leave it."""
+        self._own = None if graph.checkpointer else Checkpoints(self.before.namespaces)
+        self.saver: BaseCheckpointSaver[Any] = self._own or graph.checkpointer  # type: ignore[assignment]
         self.graph = copy(graph)
         self.graph.checkpointer = self.saver
         self.latest: RunnableConfig = {"configurable": {"thread_id": self._id, "checkpoint_ns": ""}}
@@ -57,69 +82,77 @@ class Thread:
         """Where the run starts."""
         self.previous: RunnableConfig | None = None
         """The checkpoint that the turn follows, if there is one."""
-        # The owner's checkpointer may hold more than the record knows of, after a crash.
-        self.finished = self._record.finished and self._memory is not None
-        self.old_response = self._record.old_response
 
     @classmethod
     async def open(cls, graph: Graph, turn: Turn) -> Self:
         thread = cls(graph, turn)
-        if thread._memory is not None:
-            if ids := thread._memory.storage[thread._id][""]:
-                thread.previous = thread._at(max(ids))
+        if thread._own is not None:
+            if root := thread.before.namespaces.get(""):
+                thread.previous = thread._at(root["id"])
             return thread
         thread.saver = thread.graph.checkpointer = await _usable_here(thread.saver, thread.latest)
-        if (id := thread._record.go_back_to) and await thread.saver.aget_tuple(thread._at(id)):
+        if (id := thread.before.go_back_to) and await thread.saver.aget_tuple(thread._at(id)):
             thread.previous = thread.start = thread._at(id)
         elif saved := await thread.saver.aget_tuple(thread.latest):
             thread.previous = thread._at(saved.checkpoint["id"])
         return thread
 
+    @property
+    def in_own_store(self) -> bool:
+        return self._own is not None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the history is known to need no mending.
+
+        The owner's checkpointer may hold more than the record knows of, after a crash.
+        """
+        before = self.before
+        return self.in_own_store and before.finished and not (before.has_blanks or before.refused)
+
+    def begin_anew(self) -> None:
+        """For new input, which leaves behind all that the last task had open."""
+        self.record = Record(sent_files=self.before.sent_files, old_response=True)
+
     async def claim_pause(self) -> None:
         """Mark the pause as answered before anything runs, so that no crash can repeat a tool."""
         saved = await self.saver.aget_tuple(self.latest)
-        pause_id = self._record.pause_id
+        pause_id = self.before.pause_id
         if (
             saved is None
-            or saved.checkpoint["id"] != self._record.paused_at
+            or saved.checkpoint["id"] != self.before.paused_at
             or any(task_id == pause_id for task_id, _, _ in saved.pending_writes or ())
         ):
             raise RuntimeError(
                 "The checkpointer does not hold this pause: it was answered before a crash, or "
                 "the thread was changed or lost. Nothing ran. Send a new message to go on."
             )
-        await self.saver.aput_writes(saved.config, [("any2a_answered", True)], pause_id)
+        if not self.in_own_store:
+            await self.saver.aput_writes(saved.config, [("any2a_answered", True)], pause_id)
+            await self._turn.checkpoint(self.encode)
 
-    def save(
-        self, *, finished: bool = False, paused_at: str | None = None, old_response: bool = False
-    ) -> None:
-        record = _Record(
-            checkpoints=_export(self._memory, self._id, finished) if self._memory else {},
-            finished=finished,
-            paused_at=paused_at,
-            pause_id=str(uuid4()) if paused_at else "",
-            old_response=old_response,
-        )
-        self._turn.save(record.encode())
+    def encode(self) -> bytes:
+        namespaces = self._own.export(finished=self.record.finished) if self._own else {}
+        return replace(self.record, namespaces=namespaces).encode()
 
-    async def undo(self) -> None:
+    def save(self, **changes: Any) -> None:
+        """End the turn. Only `changes` can leave a pause open."""
+        closed = replace(self.record, paused_at=None, pause_id="", gates={}, results={})
+        self.record = replace(closed, **changes)
+        self._turn.save(self.encode())
+
+    async def undo(self, *, refused: bool) -> None:
         """Let the next turn go on as if this one had not been."""
-        if self._memory is not None:
-            return
-        if self.previous is None:
-            await self.saver.adelete_thread(self._id)
-        else:
-            checkpoint_id = self.previous["configurable"]["checkpoint_id"]
-            self._turn.save(_Record(go_back_to=checkpoint_id).encode())
+        record = replace(self.before, refused=self.before.refused or refused)
+        if not self.in_own_store:
+            if self.previous is None:
+                await self.saver.adelete_thread(self._id)
+            else:
+                record.go_back_to = self.previous["configurable"]["checkpoint_id"]
+        self._turn.save(record.encode())
 
     def _at(self, checkpoint_id: str) -> RunnableConfig:
         return {"configurable": {**self.latest["configurable"], "checkpoint_id": checkpoint_id}}
-
-    def _restore(self, state: bytes) -> _Record:
-        record = _Record.decode(state)
-        if self._memory is not None:
-            _import(self._memory, self._id, record.checkpoints)
-        return record
 
 
 async def _usable_here(
@@ -138,59 +171,8 @@ async def _usable_here(
             )
             return saver
     threaded = copy(saver)
-    for name in ("get_tuple", "get_transcript", "put", "put_writes", "delete_thread"):
-        setattr(threaded, f"a{name}", partial(in_thread, getattr(saver, name)))
+    reads = ("get_tuple", "get_transcript", "get_delta_channel_history")
+    for name in (*reads, "put", "put_writes", "delete_thread"):
+        if hasattr(saver, name):
+            setattr(threaded, f"a{name}", partial(in_thread, getattr(saver, name)))
     return threaded
-
-
-def _export(saver: InMemorySaver, thread: str, finished: bool) -> dict[str, Any]:
-    """What later turns need of each namespace, so that a state grows only with its messages."""
-    exported = {}
-    for ns, stored in saver.storage[thread].items():
-        # A namespace with a task id in it serves one run of a subgraph.
-        if not stored or (finished and ":" in ns):
-            continue
-        versions = _needed_versions(stored)
-        exported[ns] = {
-            "checkpoints": {id: stored[id] for id in versions},
-            "writes": {id: list(saver.writes[thread, ns, id].items()) for id in versions},
-            "blobs": [
-                (key, saver.blobs[thread, ns, *key])
-                for key in {key for channels in versions.values() for key in channels.items()}
-                if (thread, ns, *key) in saver.blobs
-            ],
-            "transcripts": [
-                (key[2], fork, saver.transcript_entries.get(key, {}))
-                for key, fork in saver.transcripts.items()
-                if key[1] == ns
-            ],
-        }
-    return exported
-
-
-def _needed_versions(stored: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """By checkpoint, the channels to keep: all of the latest, and what a `DeltaChannel` replays.
-
-    Such a channel is rebuilt from the writes since its last snapshot, which resets its counter.
-    """
-    needed: dict[str, dict[str, Any]] = {}
-    id, replayed = max(stored), None
-    while id in stored and replayed != set():
-        checkpoint, metadata, parent = stored[id]
-        versions = _SERDE.loads_typed(checkpoint)["channel_versions"]
-        needed[id] = {k: v for k, v in versions.items() if replayed is None or k in replayed}
-        counted = set(_SERDE.loads_typed(metadata).get("counters_since_delta_snapshot", ()))
-        id, replayed = parent, counted if replayed is None else replayed & counted
-    return needed
-
-
-def _import(saver: InMemorySaver, thread: str, exported: dict[str, Any]) -> None:
-    for ns, tables in exported.items():
-        saver.storage[thread][ns] = tables["checkpoints"]
-        for id, writes in tables["writes"].items():
-            saver.writes[thread, ns, id] = {tuple(key): write for key, write in writes}
-        for (channel, version), blob in tables["blobs"]:
-            saver.blobs[thread, ns, channel, version] = blob
-        for id, fork, entries in tables["transcripts"]:
-            saver.transcripts[thread, ns, id] = tuple(fork) if fork else None
-            saver.transcript_entries[thread, ns, id] = entries
