@@ -1,20 +1,16 @@
-"""Run as a script, since a tracer provider can be set only once in a process. Prints the spans."""
+"""Run as a script. Prints the names of the spans from a caller down to the last agent."""
 
 import json
 from contextlib import ExitStack
 from importlib import import_module
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from any2a import RemoteAgent, serve
 from any2a.testing import AgentSpec, Call, ScriptedModel
+from tests.server.spans import record_spans
 
-exporter, provider = InMemorySpanExporter(), TracerProvider()
-provider.add_span_processor(SimpleSpanProcessor(exporter))
-trace.set_tracer_provider(provider)
+exporter = record_spans()
 
 with ExitStack() as stack:
     remotes, script = [], ["Three."]
