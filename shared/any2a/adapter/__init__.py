@@ -30,7 +30,7 @@ from any2a.adapter.kit.chat import ChatAdapter, History
 from any2a.adapter.kit.endings import UNKEPT_RESULT, check_ending, explain_model_error, was_refused
 from any2a.adapter.kit.exits import contained_tasks
 from any2a.adapter.kit.functions import call_function
-from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors
+from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors, is_for_model
 from any2a.adapter.kit.gate_state import GateState
 from any2a.adapter.kit.relay import deny_approvals, relay_call
 from any2a.adapter.kit.values import (
@@ -100,6 +100,7 @@ __all__ = [
     "file_name",
     "in_factory",
     "in_thread",
+    "is_for_model",
     "json_answer",
     "needs_approval",
     "needs_extra",

@@ -22,6 +22,7 @@ _REFUSALS: dict[str, Literal["refusal", "safety", "filter"]] = {
     "image_prohibited_content": "safety",
     "blocklist": "filter",
     "content_filter": "filter",
+    "content_filtered": "filter",
     "guardrail_intervened": "filter",
     "image_recitation": "filter",
     "recitation": "filter",

@@ -50,6 +50,13 @@ def check_tool_errors(value: ToolErrors) -> ToolErrors:
     return value
 
 
+def is_for_model(error: BaseException, tool_errors: ToolErrors) -> bool:
+    """Whether the model may hear of a tool's exception, which otherwise ends the turn."""
+    ends_turn = isinstance(error, Rejected | AuthRequired | Failed)
+    exited = isinstance(error.__cause__, SystemExit)
+    return tool_errors == "model" and not (ends_turn or exited)
+
+
 class ToolGate:
     """Owns the tool calls of one agent in one turn: which run, which wait, and which end the turn.
 
@@ -120,9 +127,7 @@ class ToolGate:
 
     def is_for_model(self, error: BaseException) -> bool:
         """Whether the model may hear of a tool's exception, which otherwise ends the turn."""
-        ends_turn = isinstance(error, Rejected | AuthRequired | Failed)
-        exited = isinstance(error.__cause__, SystemExit)
-        return self._tool_errors == "model" and not (ends_turn or exited)
+        return is_for_model(error, self._tool_errors)
 
     async def call(
         self,
