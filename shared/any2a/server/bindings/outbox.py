@@ -1,6 +1,7 @@
 """Bounds on the memory that replies hold while their readers are slow, or have stopped."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from typing import Self
 
@@ -26,7 +27,19 @@ class Outbox:
         self.waiting = 0
         self.backlog = 0
         """In finished turns that only their streams keep in memory."""
-        self.freed = asyncio.Event()
+        self.changed = asyncio.Event()
+        self.line: deque[Outlet] = deque()
+        self.newest_is_next = False
+        """Room goes to each end of the line in turn: no reply waits for ever, and a crowd of
+        stalled readers, each of which takes seconds to drop, does not hold up all later ones."""
+
+    @property
+    def next_in_line(self) -> "Outlet":
+        return self.line[-1 if self.newest_is_next else 0]
+
+    def announce(self) -> None:
+        self.changed.set()
+        self.changed = asyncio.Event()
 
     @property
     def crowded(self) -> bool:
@@ -100,11 +113,15 @@ class Outlet:
         if may_refuse and outbox.waiting > outbox.most_bytes:
             raise Refusal.for_now("Too many large replies are unread (Limits.pending_bytes).")
         outbox.waiting += size * _COPIES
+        outbox.line.append(self)
         try:
-            while not self.take_room(size):
-                await outbox.freed.wait()
+            while not (outbox.next_in_line is self and self.take_room(size)):
+                await outbox.changed.wait()
+            outbox.newest_is_next = not outbox.newest_is_next
         finally:
             outbox.waiting -= size * _COPIES
+            outbox.line.remove(self)
+            outbox.announce()
 
     def keep_backlog(self, size: int) -> None:
         """Count a finished turn that this stream has yet to deliver."""
@@ -121,5 +138,4 @@ class Outlet:
         if self._sending:
             outbox = self._outbox
             outbox.sending, self._sending = outbox.sending - self._sending, 0
-            outbox.freed.set()
-            outbox.freed = asyncio.Event()
+            outbox.announce()
