@@ -22,8 +22,8 @@ from any2a.adapter.relay import Link
 from any2a.adapter.turn import running_turn
 from any2a.auth import Tokens
 from any2a.client import release_links
-from any2a.client.tool.release import MAX_DENIALS
 from any2a.client.tool.wording import MAX_RESULT_CHARS
+from any2a.client.transport.calls import MAX_DENIALS
 from tests.client.rigs import Shop, responds, stalling, until
 
 CANNOT_CANCEL = b'{"jsonrpc": "2.0", "id": 1, "error": {"code": -32002, "message": "No."}}'

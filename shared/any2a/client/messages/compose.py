@@ -11,7 +11,7 @@ from uuid import uuid4
 from a2a.types import Message, Part, Role, SendMessageRequest
 from google.protobuf.message import DecodeError
 
-from any2a.adapter import File
+from any2a.adapter import Approval, File
 from any2a.adapter.turn import running_workspace
 from any2a.client.errors import RemoteAgentError
 from any2a.client.messages import dialects
@@ -21,6 +21,8 @@ from any2a.wire.data import data_parts
 from any2a.wire.parts import file_part, text_part, to_json
 
 MAX_HOPS = 10
+
+_NO_ANSWER = "There is no answer yet. Ask again if you still need one."
 
 Attachment: TypeAlias = File | str | os.PathLike[str]
 
@@ -74,6 +76,19 @@ def compose(
         extensions=_checked_uris(extensions),
     )
     return SendMessageRequest(message=message, metadata=_with_hops(metadata or {}) or None)
+
+
+def answering(paused: Reply, given: Mapping[str, Any]) -> SendMessageRequest:
+    """A pause must be answered whole: an approval left out is denied, and a question put off."""
+    answers = {
+        request.id: given.get(request.id) is True
+        if isinstance(request, Approval)
+        else _NO_ANSWER
+        if given.get(request.id) is None
+        else given[request.id]
+        for request in paused.requests
+    }
+    return compose(after=paused, answers=answers)
 
 
 def _content(text: str, files: Iterable[Attachment], data: Any) -> list[Part]:

@@ -15,13 +15,13 @@ from any2a.client.agent import RemoteAgent
 from any2a.client.cleaning import one_line
 from any2a.client.errors import MAX_REASON_CHARS, RemoteAgentError, UnknownTaskError
 from any2a.client.messages import dialects
-from any2a.client.messages.compose import compose
+from any2a.client.messages.compose import answering, compose
 from any2a.client.reply import WAITING, Reply, State, approvals_of
 from any2a.client.tool.arguments import Outgoing, check_types
 from any2a.client.tool.links import Conversations, LinkKey, as_reply, unattended
 from any2a.client.tool.progress import ProgressRelay
 from any2a.client.tool.recovery import Recovery
-from any2a.client.tool.release import send_answers, withdraw
+from any2a.client.tool.release import withdraw
 from any2a.client.tool.targets import Target
 from any2a.client.transport.calls import Call, checked
 from any2a.client.transport.exchange import Observer
@@ -96,7 +96,7 @@ class Hop(Observer):
             # An answer holds only for the very requests that the person saw.
             if self._link_after(now).requests != seen.requests:
                 return now
-            return await send_answers(self._call, now, answers)
+            return await self._call.send(answering(now, answers), now)
 
         return await self._run(answer)
 
@@ -151,14 +151,13 @@ class Hop(Observer):
 
     def _link_after(self, reply: Reply) -> Link:
         questions = tuple(each for each in reply.requests if isinstance(each, Question))
-        paused = dialects.unpack(reply._pause) if reply.state in WAITING else None
         return Link(
             url=reply._url,
             context_id=reply.context_id or self.link.context_id,
             task_id=reply.task_id if reply.state in WAITING else "",
             approvals=approvals_of(reply),
             questions=questions if self._relays_questions else (),
-            pause=reply._pause if paused and not dialects.of_pause(paused).restates_pauses else "",
+            pause=reply._pause if dialects.is_worth_keeping(reply._pause) else "",
         )
 
     def _link_after_error(self, error: BaseException) -> Link:

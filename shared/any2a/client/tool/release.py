@@ -2,15 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
-from typing import Any
 
-from any2a.adapter import Approval
 from any2a.adapter.relay import Link
 from any2a.client.agent import RemoteAgent
 from any2a.client.errors import RemoteAgentError, UnavailableError, UnknownTaskError
-from any2a.client.messages.compose import compose
-from any2a.client.reply import Reply, approvals_of
+from any2a.client.messages import dialects
+from any2a.client.reply import Reply
 from any2a.client.tool.links import LinkKey, as_reply, keep, readable, unattended
 from any2a.client.tool.targets import live_targets
 from any2a.client.transport import background
@@ -19,23 +16,6 @@ from any2a.client.transport.calls import Call
 logger = logging.getLogger("any2a.client")
 
 RELEASE_SECONDS = 3.0
-MAX_DENIALS = 10
-"""In a row, for a task that cannot be canceled."""
-
-_NO_ANSWER = "There is no answer yet. Ask again if you still need one."
-
-
-async def send_answers(call: Call, paused: Reply, given: Mapping[str, Any]) -> Reply:
-    """A pause must be answered whole: an approval left out is denied, and a question put off."""
-    answers = {
-        request.id: given.get(request.id) is True
-        if isinstance(request, Approval)
-        else _NO_ANSWER
-        if given.get(request.id) is None
-        else given[request.id]
-        for request in paused.requests
-    }
-    return await call.send(compose(after=paused, answers=answers), paused)
 
 
 async def withdraw(call: Call, known: Reply) -> None:
@@ -45,18 +25,10 @@ async def withdraw(call: Call, known: Reply) -> None:
     except UnknownTaskError:
         raise
     except RemoteAgentError as refusal:
-        if isinstance(refusal, UnavailableError) and refusal.unsent and refusal.transient:
+        is_away = isinstance(refusal, UnavailableError) and refusal.unsent and refusal.transient
+        if is_away or dialects.must_be_answered(known._pause):
             raise
-        reply = await call.rejoin(known)
-        for _ in range(MAX_DENIALS):
-            if not approvals_of(reply):
-                break
-            reply = await send_answers(call, reply, {})
-        if approvals_of(reply):
-            raise RemoteAgentError(
-                f"The task at {reply._url} cannot be canceled, and still asks for approval after "
-                f"{MAX_DENIALS} denials."
-            ) from refusal
+        await call.deny(known)
 
 
 async def release_links(links: dict[str, str], *, approvals_only: bool) -> None:

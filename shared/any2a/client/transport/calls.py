@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from itertools import count
 from typing import Any, TypeVar
 
 from a2a.types import SendMessageRequest
@@ -19,9 +20,11 @@ from any2a.client.errors import (
     RemoteTimeoutError,
     UnavailableError,
 )
+from any2a.client.messages import dialects
+from any2a.client.messages.compose import answering
 from any2a.client.messages.transcript import STOPS, Transcript
 from any2a.client.messages.usage import spent_since
-from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State
+from any2a.client.reply import ENDED_BADLY, WAITING, Reply, State, approvals_of
 from any2a.client.transport.cards import CARD_SECONDS, FetchedCard
 from any2a.client.transport.endpoint import Endpoint
 from any2a.client.transport.exchange import Exchange, Observer
@@ -31,6 +34,9 @@ from any2a.client.transport.resilience import Breaker, retrying
 T = TypeVar("T")
 
 logger = logging.getLogger("any2a.client")
+
+MAX_DENIALS = 10
+"""In a row, for a task that cannot be canceled."""
 
 _FALLBACK_SECONDS = 5.0
 """The longest that an address is tried while another one is left."""
@@ -70,6 +76,8 @@ class Call:
         self, request: SendMessageRequest, after: Reply | None, *, wait: bool = True
     ) -> Reply:
         self.resumed = after if request.message.task_id else None
+        if after and not self.resumed and dialects.must_be_answered(after._pause):
+            await self.deny(after)
 
         async def send(endpoint: Endpoint, patience: float) -> Reply:
             exchange = self._exchange(endpoint, self.resumed)
@@ -106,6 +114,8 @@ class Call:
 
     async def cancel(self, known: Reply) -> None:
         """Past the breaker: a task that is left running costs more than one more try."""
+        if dialects.must_be_answered(known._pause):
+            return await self.deny(known)
         endpoint = self._holder(known)
 
         async def cancel() -> None:
@@ -120,7 +130,27 @@ class Call:
 
         attempts = retrying(seconds=self._left(), retries=endpoint.retries, safe=lambda error: True)
         async with self._time_limit(endpoint):
-            await attempts(cancel)
+            return await attempts(cancel)
+
+    async def deny(self, known: Reply) -> None:
+        """Say no until the task asks no more. What it then answers is for no one."""
+        quiet = Call(self._endpoints, self._timeout)
+        quiet._deadline = self._deadline
+        reply = await quiet.rejoin(known)
+        for denials in count():
+            if not (approvals_of(reply) or dialects.must_be_answered(reply._pause)):
+                return
+            if denials == MAX_DENIALS:
+                raise RemoteAgentError(
+                    f"The task at {reply._url} cannot be canceled, and still asks for approval "
+                    f"after {MAX_DENIALS} denials."
+                )
+            try:
+                reply = await quiet.send(answering(reply, {}), reply)
+            except RemoteAgentError as error:
+                if error.reply is None:
+                    raise
+                return
 
     def _exchange(
         self, endpoint: Endpoint, paused: Reply | None, *, owns: bool = True, quiet: bool = False

@@ -1,7 +1,7 @@
 """One address of an agent, and the single requests that can be made to it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import cast
 
@@ -80,12 +80,12 @@ class Channel:
         self._url = url
         self._client = client
         self._credentials = credentials
+        self._extensions: list[str] = []
 
     def send(self, request: SendMessageRequest) -> AsyncGenerator[StreamResponse, None]:
-        return self._events(
-            lambda context: self._client.send_message(request, context=context),
-            request.message.extensions,
-        )
+        # An agent that requires them does so also of the requests that follow the task.
+        self._extensions = list(request.message.extensions)
+        return self._events(lambda context: self._client.send_message(request, context=context))
 
     def subscribe(self, task_id: str) -> AsyncGenerator[StreamResponse, None]:
         request = SubscribeToTaskRequest(id=task_id)
@@ -104,17 +104,15 @@ class Channel:
         with translated(self._url):
             await self._client.cancel_task(CancelTaskRequest(id=task_id), context=context)
 
-    async def _context(self, extensions: Iterable[str] = ()) -> ClientCallContext:
+    async def _context(self) -> ClientCallContext:
         headers = await self._credentials.get()
-        with_a2a_extensions(list(extensions))(headers)
+        with_a2a_extensions(self._extensions)(headers)
         return ClientCallContext(service_parameters=headers)
 
     async def _events(
-        self,
-        start: Callable[[ClientCallContext], AsyncIterator[StreamResponse]],
-        extensions: Iterable[str] = (),
+        self, start: Callable[[ClientCallContext], AsyncIterator[StreamResponse]]
     ) -> AsyncGenerator[StreamResponse, None]:
-        events = start(await self._context(extensions))
+        events = start(await self._context())
         with translated(self._url):
             async with aclosing(cast(AsyncGenerator[StreamResponse, None], events)) as stream:
                 async for event in stream:

@@ -44,6 +44,17 @@ def read_words(task: Task, text: str) -> dict[str, Any] | None:
     return {each.id: text if isinstance(each, Question) else decision for each in requests}
 
 
+def must_be_answered(packed: str) -> bool:
+    task = unpack(packed)
+    return task is not None and of_pause(task).must_be_answered(task)
+
+
+def is_worth_keeping(packed: str) -> bool:
+    """Whether a pause has to be known without asking its agent for it."""
+    task = unpack(packed)
+    return task is not None and (must_be_answered(packed) or not of_pause(task).restates_pauses)
+
+
 def pack(task: Task) -> str:
     return b64encode(task.SerializeToString()).decode()
 

@@ -99,6 +99,9 @@ class Kagent(Adk):
         calls = self._waiting(task)
         return [*_user_questions(calls)] or [_with_hint(_request(call), call) for call in calls]
 
+    def must_be_answered(self, task: Task) -> bool:
+        return True  # It has no cancel.
+
     def answer(self, task: Task, answers: Mapping[str, Any]) -> list[Part]:
         calls = self._waiting(task)
         if questions := _user_questions(calls):

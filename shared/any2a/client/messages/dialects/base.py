@@ -21,6 +21,10 @@ class Dialect:
         """What a waiting task asks for in this dialect's form."""
         return []
 
+    def must_be_answered(self, task: Task) -> bool:
+        """True if neither a cancel nor new input frees the conversation of this pause."""
+        return False
+
     def answer(self, task: Task, answers: Mapping[str, Any]) -> list[Part]:
         """`answers` has one for each request."""
         match answers[task.id]:

@@ -24,6 +24,10 @@ class AgentServer(Dialect):
             each for stop in _interrupts(task) for each in _approvals(stop) or [_question(stop)]
         ]
 
+    def must_be_answered(self, task: Task) -> bool:
+        # The calls would stay in the thread without results, which providers refuse.
+        return any(map(_approvals, _interrupts(task)))
+
     def answer(self, task: Task, answers: Mapping[str, Any]) -> list[Part]:
         # By the interrupt's id, so that an answer cannot reach a later one.
         resume = {}

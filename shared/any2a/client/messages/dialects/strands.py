@@ -25,6 +25,9 @@ class Strands(Dialect):
     def requests(self, task: Task) -> list[Approval | Question]:
         return list(filter(None, map(_request, listed_under("interrupts", task))))
 
+    def must_be_answered(self, task: Task) -> bool:
+        return True  # Its agent refuses every other message, even after a cancel.
+
     def answer(self, task: Task, answers: Mapping[str, Any]) -> list[Part]:
         return [
             data_part({"interruptResponse": {"interruptId": id, "response": _response(answer)}})
