@@ -1,14 +1,8 @@
 """Installing and running other people's software."""
 
-import socket
 import subprocess
-import sys
-import threading
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
-import uvicorn
 from filelock import FileLock
 
 from tests.support import ROOT
@@ -34,18 +28,6 @@ def install_once(folder, pins, install):
             receipt.write_text(pins)
 
 
-def python_with_sdk_0_3():
-    home, requirements = _ENVIRONMENTS / "a2a-sdk-0.3", HERE / "v0_3" / "requirements.txt"
-    python = home / "bin" / "python"
-
-    def install():
-        run(sys.executable, "-m", "venv", "--clear", home)
-        run(python, "-m", "pip", "install", "--no-compile", "-r", requirements)
-
-    install_once(home, sys.version + requirements.read_text(), install)
-    return python
-
-
 def folder_with_js_sdk():
     home = HERE / "js"
 
@@ -54,21 +36,3 @@ def folder_with_js_sdk():
 
     install_once(home / "node_modules", (home / "package.json").read_text(), install)
     return home
-
-
-@contextmanager
-def hosting(make_app):
-    """Serve `make_app(port)` from a thread, and give its URL."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-        server = uvicorn.Server(uvicorn.Config(make_app(port), log_config=None))
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        while not server.started:
-            assert thread.is_alive(), "the server did not start"
-            time.sleep(0.01)
-        try:
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.should_exit = True
-            thread.join()

@@ -10,7 +10,7 @@ from any2a import RemoteAgent, RemoteAgentError, State
 from any2a.adapter import Delta
 from any2a.testing import Fail
 from tests.frameworks import adk, pydantic_ai
-from tests.interop.rigs import hosting
+from tests.interop.peers import hosting
 from tests.interop.shop import ANSWER
 from tests.support import Wire
 

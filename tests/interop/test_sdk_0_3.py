@@ -9,7 +9,8 @@ import pytest
 
 from any2a import RemoteAgent, RemoteAgentError, State, serve
 from any2a.adapter import Delta
-from tests.interop.rigs import HERE, python_with_sdk_0_3, run
+from tests import environments
+from tests.interop.rigs import HERE, run
 from tests.protocol.rigs import desk, site_of
 from tests.support import answer, said
 
@@ -21,7 +22,7 @@ COUNTED = "".join(f"{number} " for number in range(500))
 
 @pytest.fixture(scope="session")
 def python():
-    return python_with_sdk_0_3()
+    return environments.python_of("peers_0_3")
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from any2a import Limits
+from any2a.server.bindings.body import Uploads
 from tests.server.bindings.sockets import posting, status_of
 from tests.support import RpcError, Wire, answer, eventually, message
 
@@ -98,7 +99,9 @@ def upload(size):
     return json.dumps({"message": message("x" * size)}).encode()
 
 
-async def test_a_body_counts_from_its_first_bytes_until_its_sender_leaves(served):
+async def test_a_body_counts_from_its_first_bytes_until_its_sender_leaves(served, monkeypatch):
+    sizes, hold = [0], Uploads.hold
+    monkeypatch.setattr(Uploads, "hold", lambda *given: (sizes.append(given[1]), hold(*given))[1])
     wire = Wire(served(lambda text: "ok", limits=Limits(pending_bytes=1_000_000)))
     large = upload(900_000)
 
@@ -107,7 +110,8 @@ async def test_a_body_counts_from_its_first_bytes_until_its_sender_leaves(served
         return reply.status_code == status and reply.text
 
     async with posting(wire.url, "/message:send", large, leave_out=1):
-        assert "Limits.pending_bytes" in await eventually(lambda: second_gets(503))
+        await eventually(lambda: sizes[-1] > 700_000)  # Or the second could take its room.
+        assert "Limits.pending_bytes" in await second_gets(503)
         assert answer(await wire.send("small")) == "ok"
     await eventually(lambda: second_gets(200))
 

@@ -29,6 +29,8 @@ class RequestInfo:
     version: str
     """The version of A2A that it asked for, if any."""
     outlet: Outlet
+    reply_headers: dict[str, str] = field(default_factory=dict)
+    """Of an HTTP reply that has not begun."""
     understood: bool = False
     """Whether it has reached the handler. A fault in a translation before that is the caller's."""
 
@@ -52,6 +54,12 @@ class RequestInfo:
                 f"This call belongs to A2A {spoken}, but the request is in {self.protocol[:20]!r}. "
                 f"Send the header 'A2A-Version: {spoken}'."
             )
+
+    def confirm_extensions(self, uris: list[str]) -> None:
+        """Tell the caller which of the extensions that it asked for are on the card."""
+        for name in EXTENSION_HEADERS:
+            if uris and name in self.headers:
+                self.reply_headers[name] = ", ".join(uris)
 
     def as_context(self, extensions: list[str]) -> ServerCallContext:
         """For a2a-sdk's translators, which pass it on to the handler."""

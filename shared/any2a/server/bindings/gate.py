@@ -64,14 +64,19 @@ class Gate:
                     reply.headers["Connection"] = "close"
                 exchange = self._binding(request)
                 try:
-                    pending = await self._let_in(request, exchange, outlet, held)
+                    pending = await self._let_in(request, exchange, outlet, reply, held)
                     with tracing.joined(request.headers):
                         await self._answer(pending, exchange, reply)
                 except (A2AError, Refusal) as error:
                     await self._report(error, exchange, reply)
 
     async def _let_in(
-        self, request: Request, exchange: Exchange, outlet: Outlet, held: ExitStack
+        self,
+        request: Request,
+        exchange: Exchange,
+        outlet: Outlet,
+        reply: ReplyWriter,
+        held: ExitStack,
     ) -> Pending:
         headers, client = request.headers, request.client.host if request.client else ""
         identity = await self._access.admit(headers, client, _host_identity(request.scope))
@@ -88,6 +93,7 @@ class Gate:
             address=self._url or address_of(request),
             version=version or "",
             outlet=outlet,
+            reply_headers=reply.headers,
         )
         extensions = [value for name in EXTENSION_HEADERS for value in headers.getlist(name)]
         return exchange.read(body, info.as_context(extensions))

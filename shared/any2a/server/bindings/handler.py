@@ -19,6 +19,7 @@ from a2a.utils.task import apply_history_length, validate_history_length
 
 from any2a.adapter.files import matches
 from any2a.server.bindings.context import RequestInfo, info_of
+from any2a.server.bindings.forms import form_of_get
 from any2a.server.bindings.listing import list_tasks
 from any2a.server.bindings.turn_reader import TurnReader
 from any2a.server.card import Cards
@@ -57,7 +58,11 @@ class Handler(RequestHandler):
         request.understood = True
         try:
             agent = await self._service.start()
-            validate_required_extensions(context.requested_extensions, self._public_card(agent))
+            card, asked = self._public_card(agent), context.requested_extensions
+            validate_required_extensions(asked, card)
+            request.confirm_extensions(
+                [e.uri for e in card.capabilities.extensions if e.uri in asked]
+            )
             yield agent, request
         except (errors.A2AError, Refusal):
             raise
@@ -97,7 +102,7 @@ class Handler(RequestHandler):
                 wishes.task_push_notification_config, request.protocol
             )
             incoming = replace(incoming, webhook=webhook)
-        return TurnReader(agent.engine, request, wishes, await agent.engine.submit(incoming))
+        return TurnReader(agent.engine, request, params, await agent.engine.submit(incoming))
 
     async def on_message_send(self, params: types.SendMessageRequest, context: _Context) -> Task:
         async with self._serving(context) as (agent, request):
@@ -134,7 +139,7 @@ class Handler(RequestHandler):
         async with self._serving(context) as (agent, request):
             validate_history_length(params)
             task = await agent.engine.current(params.id, request.caller)
-            task = apply_history_length(task, params)
+            task = apply_history_length(form_of_get(request, params).task(task), params)
             await request.outlet.make_room(task.ByteSize(), may_refuse=True)
             return task
 

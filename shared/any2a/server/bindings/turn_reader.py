@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from a2a.types import SendMessageConfiguration, Task
+from a2a.types import SendMessageRequest, Task
 from a2a.utils.errors import InternalError
 from a2a.utils.task import apply_history_length
 
 from any2a.server.bindings.context import RequestInfo
+from any2a.server.bindings.forms import Pieces, form_of_send
 from any2a.server.errors import Refusal
 from any2a.server.messages.tasks import SETTLED, Update, closing_updates
 from any2a.server.turns.engine import Accepted, Engine
@@ -27,10 +28,11 @@ class TurnReader:
         self,
         engine: Engine,
         request: RequestInfo,
-        wishes: SendMessageConfiguration,
+        params: SendMessageRequest,
         accepted: Accepted,
     ) -> None:
-        self._engine, self._wishes = engine, wishes
+        self._engine, self._wishes = engine, params.configuration
+        self._form = form_of_send(request, params)
         self._caller, self._outlet = request.caller, request.outlet
         self._record, self._live = accepted
         self._task_id = self._record.task.id
@@ -38,18 +40,24 @@ class TurnReader:
     async def result(self) -> Task:
         try:
             task = self._record.task if self._wishes.return_immediately else await self._end()
-            task = apply_history_length(task, self._wishes)
+            task = self._shaped(task)
             if self._outlet.take_room(size := task.ByteSize()):
                 return task
             del task
-            return apply_history_length(await self._wait_for_room(size), self._wishes)
+            return self._shaped(await self._wait_for_room(size))
         except (StoreError, Refusal) as error:
             # Not a 503, which would invite the caller to run it again.
             raise InternalError(
                 f"Task {self._task_id} began, but its result is out of reach. Get it later."
             ) from error
 
-    async def events(self) -> AsyncGenerator[Task | Update]:
+    def events(self) -> AsyncGenerator[Task | Update]:
+        return self._form.events(self._events_within_room())
+
+    def _shaped(self, task: Task) -> Task:
+        return apply_history_length(self._form.task(task), self._wishes)
+
+    async def _events_within_room(self) -> AsyncGenerator[Task | Update]:
         async with aclosing(self._all_events()) as events:
             async for event in events:
                 if isinstance(event, Task):
@@ -68,11 +76,11 @@ class TurnReader:
         if self._live is None and self._record.task.status.state not in SETTLED:
             events: AsyncGenerator[Task | Update] = follow(self._engine, self._record)
         else:
-            yield apply_history_length(self._record.task, self._wishes)
+            yield self._shaped(self._record.task)
             if self._live is None:
                 return
             self._live.ended.add_done_callback(self._keep_backlog)
-            events = self._live.updates()
+            events = self._live.updates(anew_after_tools=self._form.pieces is Pieces.APPENDED)
         async with aclosing(events):
             async for event in events:
                 yield event

@@ -20,6 +20,7 @@ from any2a.wire import AGENTS_KEY, TOOL_KEY
 from any2a.wire.parts import text_part, to_json
 
 BATCH_SECONDS = 0.05
+_GAP = "\n\n"
 
 
 class LiveTask:
@@ -35,6 +36,8 @@ class LiveTask:
         self._unsent: list[str] = []
         self._batch: asyncio.TimerHandle | None = None
         self._after_tool = False
+        self._paragraphs: set[int] = set()
+        """The places of the pieces that follow a tool, and so begin with a gap."""
         self._closing: list[Update] = []
 
     @property
@@ -52,7 +55,10 @@ class LiveTask:
     def write(self, text: str) -> None:
         if not text or self.ended.done():
             return
-        self._unsent.append(f"\n\n{text}" if self._after_tool and self._sent else text)
+        if self._after_tool and self._sent:
+            self._paragraphs.add(self.position)
+            text = _GAP + text
+        self._unsent.append(text)
         self._after_tool = False
         if self._batch is None:
             self._send_batch()
@@ -102,8 +108,13 @@ class LiveTask:
             raise result
         return result
 
-    async def updates(self, position: int = 0) -> AsyncGenerator[Update, None]:
-        """The events from `position` to the end of the turn."""
+    async def updates(
+        self, position: int = 0, *, anew_after_tools: bool = False
+    ) -> AsyncGenerator[Update, None]:
+        """The events from `position` to the end of the turn.
+
+        With `anew_after_tools`, the text that follows a tool replaces the text before it.
+        """
         append = any(isinstance(event, str) for event in self._events[:position])
         while position < len(self._events) or not self.ended.done():
             if position == len(self._events):
@@ -111,6 +122,9 @@ class LiveTask:
                 await self._grew.wait()
                 continue
             event = self._events[position]
+            if anew_after_tools and position in self._paragraphs and isinstance(event, str):
+                yield answer_update(self.begun, [text_part(_GAP)], append=True)
+                event, append = event.removeprefix(_GAP), False
             position += 1
             if isinstance(event, str):
                 event, append = answer_update(self.begun, [text_part(event)], append=append), True
