@@ -8,33 +8,33 @@ import sys
 import pytest
 
 from any2a.testing import ScriptedModel
+from tests.environments import python_of
+from tests.frameworks import FRAMEWORKS
 from tests.support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
 PYTHON = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-# A page's blocks share one namespace and one event loop, as a notebook's cells do.
-RUN = """
-import ast, asyncio, sys
-async def run():
-    page = compile(open("page.py").read(), "page.py", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    module = sys.modules["page"] = type(sys)("page")
-    if running := eval(page, vars(module)):
-        await running
-asyncio.run(run())
-"""
+# The tutorial is several programs, and has a test of its own.
+PROGRAMS = [p for p in PAGES if PYTHON.search(p.read_text()) and p.name != "tutorial.md"]
 
 
 def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if PYTHON.search(p.read_text())], ids=name)
+def python_for(page):
+    framework = FRAMEWORKS.get(page.stem.replace("-", "_"))
+    environment = framework and framework.environment
+    return python_of(environment) if environment else sys.executable
+
+
+@pytest.mark.parametrize("page", PROGRAMS, ids=name)
 def test_the_code_runs(page, tmp_path):
+    """A page's blocks, pasted one after another into a file, are a plain program."""
     (tmp_path / "page.py").write_text("\n".join(PYTHON.findall(page.read_text())))
     with ScriptedModel() as model:
         environment = os.environ | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "test"}
-        subprocess.run([sys.executable, "-c", RUN], cwd=tmp_path, env=environment, check=True)
+        subprocess.run([python_for(page), "page.py"], cwd=tmp_path, env=environment, check=True)
         assert model.errors == []
 
 
