@@ -12,6 +12,7 @@ from agent_framework import (
     Agent,
     AgentResponse,
     ChatContext,
+    ChatMiddleware,
     ChatResponse,
     ChatResponseUpdate,
     Content,
@@ -22,8 +23,6 @@ from agent_framework import (
     ResponseStream,
     SessionContext,
     ToolApprovalMiddleware,
-    chat_middleware,
-    function_middleware,
 )
 
 from any2a.adapter import Delta, Emit, Failed, ToolGate, Turn, Usage, check_ending
@@ -45,6 +44,23 @@ class Scope:
     kwargs: Mapping[str, Any]
 
 
+# Classes, since the framework inspects a function's signature several times in each run.
+@dataclass(eq=False)
+class _AroundRequests(ChatMiddleware):
+    handler: Callable[[ChatContext, _Next], Awaitable[None]]
+
+    async def process(self, context: ChatContext, call_next: _Next) -> None:
+        await self.handler(context, call_next)
+
+
+@dataclass(eq=False)
+class _AroundCalls(FunctionMiddleware):
+    handler: Callable[[FunctionInvocationContext, _Next], Awaitable[None]]
+
+    async def process(self, context: FunctionInvocationContext, call_next: _Next) -> None:
+        await self.handler(context, call_next)
+
+
 class AgentRun(ContextProvider):
     """Takes a conversation on to an answer or a pause, and records in it all that finishes.
 
@@ -62,11 +78,8 @@ class AgentRun(ContextProvider):
         self._reached_history = False
         self._agent = own = copy(agent)
         own.context_providers = [*agent.context_providers, self]
-        own.middleware = [
-            chat_middleware(partial(AgentRun._on_request, self)),
-            function_middleware(partial(AgentRun._on_call, self)),
-            *(agent.middleware or ()),
-        ]
+        ours = _AroundRequests(self._on_request), _AroundCalls(self._on_call)
+        own.middleware = [*ours, *(agent.middleware or ())]
         # That would store calls before they have results. The conversation has each step.
         own.require_per_service_call_history_persistence = False
         # A history at the provider could be neither mended nor rolled back.

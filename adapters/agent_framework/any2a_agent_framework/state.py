@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Self
@@ -52,8 +53,9 @@ class Conversation:
         self._unanswered = len(messages)
 
     def add_response(self, messages: Iterable[Message]) -> None:
-        # Copies, as the framework goes on to write to its own.
-        self.pending += [Message.from_dict(message.to_dict()) for message in messages]
+        for message in map(copy, messages):  # The framework goes on to write to its own.
+            message.contents = list(message.contents)
+            self.pending.append(message)
         self._unanswered = 0
 
     def stored(self) -> None:
