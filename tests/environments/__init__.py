@@ -61,7 +61,8 @@ def python_of(name):
             if not folder.exists():
                 _uv("venv", "--python", sys.executable, folder)
             choice = ["--upgrade", "--resolution", _RESOLUTION] if _RESOLUTION else []
-            _uv("pip", "install", "--exact", "--python", folder, "-r", requirements, *choice)
+            exactly = ["--exact", "--compile-bytecode", "--python", folder]
+            _uv("pip", "install", *exactly, "-r", requirements, *choice)
             stamp.write_text(digest)
     return folder / "bin" / "python"
 
