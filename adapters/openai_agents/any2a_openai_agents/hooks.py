@@ -1,6 +1,7 @@
 """Keeps the history up to date while the SDK runs, and stops the SDK when a call must wait."""
 
 from base64 import b64decode
+from copy import copy
 from dataclasses import replace
 from inspect import isawaitable
 from typing import Any
@@ -57,17 +58,15 @@ class Recorder(RunHooks[Any]):
     ) -> None:
         self.team, self.history, self.gate, self.turn, self.emit = team, history, gate, turn, emit
         self._their_config, self._their_hooks = config, hooks
-        self.config = replace(
-            config,
-            group_id=config.group_id or turn.conversation_key or None,
-            input_guardrails=[
-                replace(guardrail, run_in_parallel=False)
-                for guardrail in config.input_guardrails or ()
-                if not (turn.resumes or turn.recovers)
-            ],
-            call_model_input_filter=self._filter_input,
-            tool_error_formatter=self._note_error,
-        )
+        self.config = copy(config)  # `replace` checks it all again, which takes a millisecond.
+        self.config.group_id = config.group_id or turn.conversation_key or None
+        self.config.call_model_input_filter = self._filter_input
+        self.config.tool_error_formatter = self._note_error
+        self.config.input_guardrails = [
+            replace(guardrail, run_in_parallel=False)
+            for guardrail in config.input_guardrails or ()
+            if not (turn.resumes or turn.recovers)
+        ]
         self.stand_ins: set[str] = set()
         """The calls that wait at the gate, or did. The SDK has a result for each, which is void."""
         self.errors: dict[str, BaseException] = {}

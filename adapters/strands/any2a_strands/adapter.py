@@ -75,7 +75,7 @@ class StrandsAdapter(ChatAdapter[Conversation]):
             for member in members
             for name, tool in member.tool_registry.registry.items()
         }
-        taken = [media_types(member) for member in members]
+        taken = [media_types(member) for member in members] or [()]
         agent = self._agent if isinstance(self._agent, Agent) else None
         return Profile(
             name=agent.name if agent and agent.name != _DEFAULT_NAME else None,

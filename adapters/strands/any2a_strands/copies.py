@@ -18,6 +18,8 @@ from pydantic import ValidationError
 from strands import Agent, ModelRetryStrategy
 from strands.hooks import AfterModelCallEvent
 from strands.middleware import InvokeModelStage
+from strands.multiagent import Swarm
+from strands.multiagent.graph import Graph
 from strands.telemetry.metrics import EventLoopMetrics
 from strands.types.tools import AgentTool
 
@@ -38,7 +40,7 @@ def check_servable(root: Any) -> None:
                     f"{reason}, which holds one conversation. Serve Factory(make), where make() "
                     "builds it anew for each turn."
                 )
-        elif part is root or why_not_copied(part):
+        elif part is root or (isinstance(part, Agent | Graph | Swarm) and why_not_copied(part)):
             if part in _used:
                 raise TypeError(
                     f"The Factory gave the same {type(part).__name__} twice, so callers would "

@@ -141,9 +141,11 @@ def _team_answer(team: Any, result: Any) -> Answer:
     for node in result.results.values() if result.status is not Status.COMPLETED else ():
         if isinstance(error := node.result, Exception):
             raise unwrap(error, lambda outer: isinstance(outer, EventLoopException))
-    ran = getattr(result, "node_history", None) or getattr(result, "execution_order", None)
-    if result.status is not Status.COMPLETED or not ran:
-        raise Failed("The agents reached a limit on their steps or time before they had an answer.")
+    if result.status is not Status.COMPLETED or not result.results:
+        raise Failed("The agents stopped at a limit, or before they had an answer.")
+    if not isinstance(team, Graph | Swarm):  # A node of the owner's own kind.
+        return _team_answer(None, [*result.results.values()][-1].result)
+    ran = result.node_history if isinstance(team, Swarm) else result.execution_order
     last = [ran[-1]]
     if isinstance(team, Graph):
         # Parallel branches end in any order, so their answers go by name.

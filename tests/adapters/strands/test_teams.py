@@ -1,7 +1,9 @@
 """Graphs and swarms."""
 
 import pytest
-from strands.multiagent import GraphBuilder, Swarm
+from strands.agent import AgentResult
+from strands.multiagent import GraphBuilder, MultiAgentBase, MultiAgentResult, Status, Swarm
+from strands.multiagent.base import NodeResult
 
 from any2a import Factory, State, to_a2a
 from any2a.testing import Call, Fail, Stop
@@ -129,3 +131,27 @@ def test_a_pause_in_a_node_that_has_gone_runs_nothing(make, model, host, teams, 
     reply = ended(shop, "yes", waiting)
 
     assert reply.state == State.FAILED and "changed" in reply.text and not ran
+
+
+def test_a_graph_can_end_in_a_node_that_is_no_agent(host):
+    class Shout(MultiAgentBase):
+        async def invoke_async(self, task, invocation_state=None, **options):
+            message = {"role": "assistant", "content": [{"text": task[0]["text"].upper()}]}
+            said = NodeResult(AgentResult("end_turn", message, None, {}))
+            return MultiAgentResult(Status.COMPLETED, {"shout": said})
+
+    shout = Shout()
+
+    assert host(Factory(lambda: graph(shout=shout))).ask_sync("Lamps.").text == "LAMPS."
+
+
+def test_a_graph_that_reaches_its_limit_fails(make, host):
+    def loop():
+        builder = GraphBuilder()
+        builder.add_node(make(), "a")
+        builder.add_edge("a", "a")
+        return builder.set_entry_point("a").set_max_node_executions(2).build()
+
+    reply = ended(host(Factory(loop)), "Go.")
+
+    assert reply.state == State.FAILED and "limit" in reply.text
