@@ -7,9 +7,10 @@
 | `SMALLEST_AGENT = "..."` | A program whose `agent`, named `stock`, needs only the extra |
 | `GAPS = {...}` | What the framework cannot do, as in `AdapterContract.gaps` |
 | `PAUSES_NATIVELY = False` | If its own runner cannot pause, and so denies remote approvals |
+| `REMEMBERS_NATIVELY = False` | If a tool has nowhere to keep a remote conversation there |
 | `ENVIRONMENT = "NAME"` | If it needs one of `tests/environments` |
 
-The constants must be literals, and the last three are optional. The smallest agent gets its model
+The constants must be literals, and the last four are optional. The smallest agent gets its model
 from `OPENAI_BASE_URL`. pytest also collects these modules, so the framework's subclasses of
 `AdapterContract` can be in the same file.
 """
@@ -42,6 +43,7 @@ class Framework:
     environment: str | None
     """`None` if this process can import it."""
     smallest_agent: str = ""
+    remembers_natively: bool = True
 
 
 FRAMEWORKS = {
@@ -50,6 +52,7 @@ FRAMEWORKS = {
         environments.declared(module, "PAUSES_NATIVELY", True),
         environments.needed_by(module),
         environments.declared(module, "SMALLEST_AGENT", ""),
+        environments.declared(module, "REMEMBERS_NATIVELY", True),
     )
     for module in sorted(Path(__file__).parent.glob("[!_]*.py"))
 }

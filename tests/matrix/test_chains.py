@@ -94,7 +94,8 @@ class TestEachCaller:
             town.desk_model.url, clerk_url, [["I am Ada", "Who am I"], ["Who is this"]]
         )
 
-        assert "I am Ada + Who am I" in again
+        assert "Who am I" in again
+        assert ("I am Ada + Who am I" in again) == FRAMEWORKS[caller].remembers_natively
         assert "Who is this" in stranger and "Ada" not in stranger
 
     @pytest.mark.parametrize("caller", CALLERS)

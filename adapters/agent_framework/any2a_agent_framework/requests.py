@@ -7,7 +7,7 @@ from agent_framework import AgentExecutorResponse, Content, Message, WorkflowEve
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from any2a.adapter import Approval, Question, Turn
+from any2a.adapter import Approval, Question, Turn, accepts, review_of
 from any2a_agent_framework.state import user_message
 
 # By name, as the orchestrations are a package of their own.
@@ -23,7 +23,7 @@ def request_for(event: WorkflowEvent[Any]) -> Approval | Question:
     data, wanted, id = event.data, event.response_type, event.request_id
     if wanted.__name__ in _REVIEWS:
         draft = data.agent_response if isinstance(data, AgentExecutorResponse) else data.plan
-        return Question(f'{draft.text}\n\nAnswer "yes" to go on, or say what to change.', id=id)
+        return review_of(draft.text, id=id)
     shown = to_jsonable_python(data, fallback=lambda value: getattr(value, "text", str(value)))
     if wanted is bool:
         arguments = shown if isinstance(shown, dict) else {"request": shown}
@@ -42,6 +42,5 @@ def response_to(event: WorkflowEvent[Any], turn: Turn) -> object:
         return Content.from_function_result(event.data.call_id or "", id=event.data.id)
     answer, wanted = turn.answers[event.request_id], event.response_type
     if wanted.__name__ in _REVIEWS:
-        agrees = answer is True or str(answer).strip(" .!\n").lower() == "yes"
-        return wanted([] if agrees else [Message("user", [str(answer)])])
+        return wanted([] if accepts(answer) else [Message("user", [str(answer)])])
     return TypeAdapter(wanted).validate_python(answer)

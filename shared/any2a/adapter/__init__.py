@@ -32,13 +32,15 @@ from any2a.adapter.kit.exits import contained_tasks
 from any2a.adapter.kit.functions import call_function
 from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors, is_for_model
 from any2a.adapter.kit.gate_state import GateState
-from any2a.adapter.kit.relay import deny_approvals, relay_call
+from any2a.adapter.kit.relay import arguments_model, deny_approvals, relay_call
 from any2a.adapter.kit.values import (
     ToolCall,
+    accepts,
     call_as_question,
     encode_state,
     file_name,
     json_answer,
+    review_of,
 )
 from any2a.adapter.options import PerTurn, per_turn
 from any2a.adapter.relay import RemoteStep
@@ -84,6 +86,8 @@ __all__ = [
     "ToolGate",
     "Turn",
     "Usage",
+    "accepts",
+    "arguments_model",
     "as_answer",
     "as_events",
     "as_result",
@@ -107,6 +111,7 @@ __all__ = [
     "per_turn",
     "relay_call",
     "requires_approval",
+    "review_of",
     "unwrap",
     "was_refused",
 ]

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from any2a.adapter.relay import RemoteStep
 
@@ -55,3 +58,20 @@ async def deny_approvals(tool: "RemoteTool", step: RemoteStep) -> RemoteStep:
         f"be asked from here, so that was denied and did not run. {outcome} {step.text}"
     )
     return replace(step, text=text, approvals=())
+
+
+def arguments_model(tool: "RemoteTool") -> type[BaseModel]:
+    """The tool's `parameters`, for a framework that takes them only as a Pydantic model."""
+    fields: dict[str, Any] = {}
+    for name, schema in tool.parameters["properties"].items():
+        kind, empty = (list[str], []) if schema["type"] == "array" else (str, "")
+        default = ... if name in tool.parameters["required"] else empty
+        # A model that must fill every field sends null for one that it does not need.
+        absent = BeforeValidator(partial(_or_else, default))
+        described = Field(default, description=schema.get("description"))
+        fields[name] = (Annotated[kind, absent], described)
+    return create_model("Arguments", **fields)
+
+
+def _or_else(default: object, value: object) -> object:
+    return default if value is None else value

@@ -41,3 +41,13 @@ def call_as_question(call: ToolCall) -> Question:
     """The question for a call whose result only the caller can give."""
     arguments = json.dumps(call.arguments, ensure_ascii=False, default=str)
     return Question(f"What is the answer to {call.name}({arguments})?", id=call.id)
+
+
+def review_of(draft: str, *, id: str) -> Question:
+    """The question that shows a draft to a person, who accepts it or says what to change."""
+    return Question(f'{draft}\n\nAnswer "yes" to go on, or say what to change.', id=id)
+
+
+def accepts(answer: object) -> bool:
+    """Whether the answer to `review_of` lets the draft stand."""
+    return answer is True or str(answer).strip(" .!\n").lower() == "yes"
