@@ -71,7 +71,7 @@ class Postgres:
 
     @contextmanager
     def pooler(self, sessions):
-        """Starts PgBouncer in transaction mode, and gives the port that it is going to listen on."""
+        """Starts PgBouncer in transaction mode, and gives the port that it will listen on."""
         port, settings = free_port(), Path(self._folder, "pgbouncer.ini")
         settings.write_text(_POOLER.format(upstream=self._port, port=port, sessions=sessions))
         with subprocess.Popen([find_pgbouncer(), "-q", settings], user=self._user) as process:

@@ -91,7 +91,7 @@ class ToolWatcher(BasePlugin):
         with suppress(Exception):
             if not answer and await tool.check_require_confirmation(tool_args, tool_context):
                 return None
-        if self._is_ours(tool_context):
+        if self._is_ours(tool_context) and not _runs_in_this_session(tool):
             self._running.add(id)
             await self._turn.checkpoint(self._conversation.encode, starting=id)
         self._emit(Progress.using(tool.name))
@@ -135,6 +135,13 @@ class ToolWatcher(BasePlugin):
         if id in self._running:
             self._running.remove(id)
             await self._turn.checkpoint(self._conversation.encode, ended=id)
+
+
+def _runs_in_this_session(tool: BaseTool) -> bool:
+    """A single-turn sub-agent's call can be made again, as its own calls have checkpoints."""
+    if not isinstance(tool, AgentTool) or type(tool).run_async is AgentTool.run_async:
+        return False
+    return tool.agent.parent_agent is not None and getattr(tool.agent, "mode", "") == "single_turn"
 
 
 def _replay(call: FinishedCall, tool: BaseTool, context: ToolContext) -> Any:

@@ -70,7 +70,7 @@ class RemoteSubAgent(BaseAgent):
         # A process that takes the turn over comes to the same id, and so picks the task up.
         call_id = f"{ctx.invocation_id}/{ctx.branch or ''}/{self.name}/{len(earlier)}"
         if conversation := served_conversation(ctx.session):
-            await current_turn().checkpoint(conversation.encode)
+            await current_turn().checkpoint(conversation.encode, starting=call_id)
         key, answered = links_key(self.name), None
         if pause and response is not None:
             answered = (pause.custom_metadata or {})[LINK]
@@ -90,6 +90,8 @@ class RemoteSubAgent(BaseAgent):
                     yield event
                 elif streams:
                     yield self._event(ctx, types.Part(text=step.text), partial=True)
+        if conversation:
+            await current_turn().checkpoint(conversation.encode, ended=call_id)
 
     def _earlier_steps(self, ctx: InvocationContext) -> list[Event]:
         """This agent's answers and pauses in this invocation."""

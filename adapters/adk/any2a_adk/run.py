@@ -34,6 +34,7 @@ from any2a_adk.content import file_of, inline_files, text_of, user_message
 from any2a_adk.endings import failure_in
 from any2a_adk.history import Reader, latest_exchange
 from any2a_adk.models import ModelWatcher
+from any2a_adk.resumption import Resumption
 from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
 from any2a_adk.tree import AgentTree
 
@@ -62,7 +63,8 @@ class TurnRunner:
         """Streamed text that no whole message has followed."""
         self._models = ModelWatcher(turn, tree)
         self._tools = ToolWatcher(turn, conversation, emit)
-        runner.plugin_manager = PluginManager([self._models, *runner.app.plugins, self._tools])
+        first = [self._models, Resumption(turn)] if turn.durable else [self._models]
+        runner.plugin_manager = PluginManager([*first, *runner.app.plugins, self._tools])
         self._ids: dict[str, Any] = {
             # ADK shares `user:` state within a user, so callers who are not known share no id.
             "user_id": turn.caller or f"anonymous-{turn.conversation_key}",
@@ -121,8 +123,17 @@ class TurnRunner:
         requests = pauses.requests_in(exchange, self._tools.waiting)
         if requests:
             return Paused(requests)
+        if self._turn.recovers and any(
+            map(self._was_skipped, pauses.open_calls(exchange).values())
+        ):
+            raise Failed("The agent could not go on after a restart. Send your request again.")
         # The owner's own node may say its last message only in pieces, which ADK does not store.
         return Answer("".join(self._pieces)) if self._pieces else answer_in(exchange, self._tree)
+
+    def _was_skipped(self, call: pauses.OpenCall) -> bool:
+        """A long-running call stays open, as does one to a task agent that talks to the user."""
+        long_running = call.id in (call.event.long_running_tool_ids or ())
+        return not long_running and self._tree.find(call.name) is None
 
     async def _session(self) -> Session:
         sessions = self._runner.session_service

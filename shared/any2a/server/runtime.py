@@ -45,7 +45,7 @@ class Runtime:
     async def health(self) -> str:
         if self.engine.draining:
             return DRAINING
-        return await self._checks.status() if self._upkeep.store_is_up else STORE_UNREACHABLE
+        return await self._checks.status() if self._upkeep.store_answers else STORE_UNREACHABLE
 
     async def close(self) -> None:
         """Once the engine is drained."""

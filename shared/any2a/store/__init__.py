@@ -2,7 +2,16 @@
 
 from any2a._limits import Limits
 from any2a.adapter import needs_extra
-from any2a.store.base import AT_ONCE, Mark, Overdue, Query, Store, StoreError, Transaction
+from any2a.store.base import (
+    AT_ONCE,
+    Mark,
+    Overdue,
+    Query,
+    Store,
+    StoreError,
+    Transaction,
+    UnwritableError,
+)
 from any2a.store.memory import MemoryStore
 from any2a.store.records import (
     Checkpoint,
@@ -30,6 +39,7 @@ __all__ = [
     "StoredFile",
     "TaskRecord",
     "Transaction",
+    "UnwritableError",
     "Webhook",
     "store_at",
 ]

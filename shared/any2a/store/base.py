@@ -20,6 +20,10 @@ class StoreError(Exception):
     """The database cannot be used now. The text is for its owner, not for callers."""
 
 
+class UnwritableError(StoreError):
+    """The database answers, but its disk is full or it is read-only."""
+
+
 class Mark(NamedTuple):
     """Enough of a task to tell that it has changed."""
 

@@ -14,7 +14,7 @@ from weakref import WeakSet
 import sqlalchemy as sql
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
-from any2a.store.base import StoreError
+from any2a.store.base import StoreError, UnwritableError
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ class Database:
         """Raise `StoreError` unless writes reach the disk. It changes no record."""
         since, error = self._unwritable
         if time.monotonic() - since < _UNWRITABLE_SECONDS:
-            raise StoreError(error)
+            raise UnwritableError(error)
         await self.write(_touch_sqlite if self.is_sqlite else _touch_postgres)
 
     async def close(self) -> None:
@@ -114,6 +114,7 @@ class Database:
             problem = f"Cannot use {self._name}: {error.orig}"
             if _is_unwritable(error.orig):
                 self._unwritable = time.monotonic(), problem
+                raise UnwritableError(problem) from error
             raise StoreError(problem) from error
         finally:
             timer.cancel()

@@ -11,6 +11,7 @@ from typing import Any
 
 from any2a.testing.apis import APIS, openai_errors
 from any2a.testing.apis.base import Account, Api, HttpError, Json
+from any2a.testing.apis.uploads import upload
 from any2a.testing.script import Fail, Hold, Piece, Stop
 
 _POLL_SECONDS = 0.02
@@ -53,6 +54,9 @@ class _Exchange(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             content = self.rfile.read(int(self.headers.get("content-length", 0)))
             path = self.path.partition("?")[0]
+            if path.endswith("/files"):
+                content_type = self.headers.get("content-type", "")
+                return self._send(200, upload(content_type, content, self.server.account))
             kind = next((api for api in APIS if path.endswith(api.paths)), None)
             if kind is None:
                 served = ", ".join(path for api in APIS for path in api.paths)

@@ -76,8 +76,23 @@ def test_a_turn_goes_on_inside_any_agent(llm, redeploy, kind):
     reply = redeploy(agent, bank.reached)
 
     assert ("After." if kind in NESTINGS else "Unsure.") in reply.text
+    assert len(llm.seen("clerk").texts("user")) == len(set(llm.seen("clerk").texts("user")))
     checked, paid = llm.seen("clerk").texts("tool")
     assert (bank.runs, "Checked" in checked, INTERRUPTED in paid) == (["check", "pay"], True, True)
+
+
+def test_a_node_that_was_waiting_for_its_model_sees_its_finished_calls(llm, redeploy):
+    bank, hold = Bank(), Hold()
+    clerk = llm("clerk", [Call("check"), [hold], results], on=fresh, tools=[bank.check])
+
+    reply = redeploy(Workflow(name="outer", edges=[(START, clerk)]), hold.reached)
+
+    assert "Checked" in reply.text and bank.runs == ["check"]
+    assert [message["role"] for message in llm.seen("clerk").messages][-3:] == [
+        "user",
+        "assistant",
+        "tool",
+    ]
 
 
 def test_a_call_that_finished_beside_a_running_one_keeps_its_result_and_state(llm, redeploy):
@@ -112,8 +127,8 @@ def test_an_agent_that_is_a_tool_is_one_call(llm, redeploy):
     assert bank.runs == ["pay"]
 
 
-@pytest.mark.parametrize("output", ["Booked", None])
-def test_a_node_that_finished_does_not_run_again(llm, redeploy, output):
+@pytest.mark.parametrize(("output", "times"), [("Booked", 1), (None, 2)])
+def test_a_node_that_finished_runs_again_only_if_it_had_no_output(llm, redeploy, output, times):
     runs, hold = [], Hold()
 
     def book():
@@ -123,7 +138,7 @@ def test_a_node_that_finished_does_not_run_again(llm, redeploy, output):
     writer = llm("writer", [[hold], "Written."], on=fresh)
     workflow = Workflow(name="books", edges=[(START, book, writer)])
 
-    assert (redeploy(workflow, hold.reached).text, runs) == ("Written.", ["book"])
+    assert (redeploy(workflow, hold.reached).text, runs) == ("Written.", ["book"] * times)
 
 
 def test_a_turn_goes_on_from_the_owners_session_service(llm, redeploy):
@@ -138,7 +153,7 @@ def test_a_turn_goes_on_from_the_owners_session_service(llm, redeploy):
 
 
 @pytest.mark.parametrize("kind", ["transfer", "sequence", "workflow"])
-def test_a_remote_agents_task_is_picked_up(llm, start, redeploy, kind):
+def test_a_remote_agents_task_is_picked_up(llm, start, redeploy, kind, tmp_path):
     jobs, started, may_finish = [], Event(), Event()
 
     def books(text: str) -> str:
@@ -147,7 +162,8 @@ def test_a_remote_agents_task_is_picked_up(llm, start, redeploy, kind):
         assert may_finish.wait(PATIENCE)
         return "Closed."
 
-    remote = remote_agent(start(books))
+    # With a store it takes a repeat, should the desk stop before it hears the task's id.
+    remote = remote_agent(start(books, store=f"sqlite:///{tmp_path}/books.db"))
     if kind == "transfer":
         script = [Call("transfer_to_agent", agent_name="books")]
         agent = llm("desk", script, on=fresh, sub_agents=[remote])

@@ -52,7 +52,7 @@ def test_a_pause_resumes_from_stored_messages_alone(buyer, model, orders):
 
     assert "ordered 2" in result.output
     assert orders == [2]
-    assert list(model.requests[0].tools["supplier"]["properties"]) == ["message"]
+    assert list(model.requests[0].tools["supplier"]["properties"]) == ["message", "files", "data"]
     assert "any2a" not in json.dumps(model.requests[-1].body)
 
 

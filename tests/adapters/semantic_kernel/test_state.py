@@ -1,5 +1,4 @@
 import json
-from os.path import commonprefix
 
 import pytest
 from semantic_kernel.agents import ChatHistoryAgentThread
@@ -63,7 +62,7 @@ async def test_a_turn_only_adds_to_the_end_of_the_state(model, make):
 
     for _ in range(2):
         _, after = await take_turn(agent, before, prompt="Count.")
-        assert len(commonprefix([before, after])) > len(before) - 30
+        assert after.startswith(before[:-29])
         before = after
 
 

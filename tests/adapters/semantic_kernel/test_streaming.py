@@ -27,7 +27,8 @@ async def test_a_subclass_guards_the_stream_and_the_answer(model, host, guard, s
 
     events = [event async for event in remote.stream("The code?")]
 
-    assert any(isinstance(event, Delta) for event in events) == streams
+    first = next(event.text for event in events if isinstance(event, Delta))
+    assert first == ("It is " if streams else "It is ****")
     assert "7391" not in "".join(event.text for event in events)
     assert events[-1].text == (await remote.ask("The code?")).text == "It is ****"
 

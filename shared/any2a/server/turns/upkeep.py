@@ -13,7 +13,7 @@ from any2a.server.ledger import queue
 from any2a.server.ledger.webhooks import mark_delivered
 from any2a.server.messages.tasks import state_name
 from any2a.server.turns.engine import Engine
-from any2a.store import AT_ONCE, Overdue, StoreError
+from any2a.store import AT_ONCE, Overdue, StoreError, UnwritableError
 
 _POLL_SECONDS = 0.2
 _SHOW_SECONDS = 0.5
@@ -39,13 +39,13 @@ class Upkeep:
         self._chores: list[asyncio.Task[None]] = []
         self._times_overdue: dict[str, int] = {}
         self._looking_since: float | None = None
-        self._store_failed = False
+        self._store_error: StoreError | None = None
 
     @property
-    def store_is_up(self) -> bool:
+    def store_answers(self) -> bool:
         since = self._looking_since
         stalled = since is not None and time.monotonic() - since > _STALL_SECONDS
-        return not (stalled or self._store_failed)
+        return not stalled and isinstance(self._store_error, UnwritableError | None)
 
     def start(self) -> None:
         """Start the chores, or start them again if the loop that ran them has ended."""
@@ -77,9 +77,9 @@ class Upkeep:
             try:
                 await chore()
             except StoreError as error:
-                if not self._store_failed:
+                if not self._store_error:
                     log.error("%s", error)
-                self._store_failed = True
+                self._store_error = error
             except Exception:
                 log.exception("Upkeep failed, and will be tried again")
             await asyncio.sleep(seconds)
@@ -100,9 +100,9 @@ class Upkeep:
             overdue = await self._store.overdue(time.time())
         finally:
             self._looking_since = None
-        if self._store_failed:
+        if self._store_error:
             log.warning("The store is back")
-            self._store_failed = False
+            self._store_error = None
         times = self._times_overdue = {id: before.get(id, 0) + 1 for id, _, _ in overdue}
         return [task for task in overdue if task.due == AT_ONCE or times[task.task_id] >= _LOOKS]
 

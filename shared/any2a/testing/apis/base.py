@@ -32,6 +32,8 @@ class Account:
 
     responses: dict[str, list[Json]] = field(default_factory=dict)
     """The items of a conversation so far, by the id of its last response."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Uploads as data URIs, by their ids."""
     refused: list[str] = field(default_factory=list)
     """The transcripts that the model has refused to continue."""
 

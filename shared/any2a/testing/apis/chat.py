@@ -15,6 +15,7 @@ from any2a.testing.apis.base import (
     HttpError,
     Json,
 )
+from any2a.testing.apis.uploads import with_uploads_inline
 from any2a.testing.script import Call, Fail, StopReason, Think, offered_name
 
 _PART_TYPES = ("text", "image_url", "input_audio", "file", "refusal")
@@ -38,7 +39,7 @@ class ChatCompletions(Api):
         self._finish_reason = "stop"
 
     def as_chat(self) -> Json:
-        return self.body
+        return with_uploads_inline(self.body, self.account)
 
     def check(self) -> None:
         common.check_tool_names(self.request, r"[A-Za-z0-9_-]{1,64}")

@@ -133,7 +133,8 @@ class DurableTests:
             may_finish.wait(PATIENCE)
             return "The year is closed."
 
-        remotes = [stage.serve(books).remote]
+        # With a store it takes a repeat, should the desk stop before it hears the task's id.
+        remotes = [stage.serve(books, store=f"sqlite:///{tmp_path / 'books.db'}").remote]
         stage.model.play([Call("books", message="Close the year."), repeat_results])
         old = _deploy(stage, tmp_path, remotes=remotes)
         task = old.begin("Have the year closed.")

@@ -15,7 +15,8 @@ from any2a.testing.contract.wire import PATIENCE, answer_of, authors_of_progress
 from any2a.testing.request import ModelRequest
 from any2a.testing.script import Call, Script
 
-SHEET = File("books.xlsx", b"PK\x03\x04\xffThe sheet's own bytes")
+# Some models read Excel files, but none of them this.
+SHEET = File("books.ods", b"PK\x03\x04\xffThe sheet's own bytes")
 
 
 def holds_no_bytes(request: ModelRequest) -> bool:
