@@ -11,7 +11,7 @@ from agents import (
     tool_output_guardrail,
 )
 
-from any2a import Approval, Question, State, Turn
+from any2a import Approval, Factory, Question, State, Turn
 from any2a.testing import Call
 from any2a_openai_agents import OpenAIAgentsAdapter, remote_tool
 from tests.adapters.ending import ended
@@ -176,3 +176,16 @@ async def test_under_the_sdks_runner_a_remote_conversation_lasts_unseen(make, mo
     [ada], [stranger] = set(model.requests[4].texts("tool")), model.requests[6].texts("tool")
     assert ada != stranger
     assert "any2a_link" not in str([request.body for request in model.requests])
+
+
+def test_a_pause_of_an_agent_that_was_renamed_runs_nothing(make, model, host, place_order, ran):
+    deployed = [make(place_order)]
+    model.play([ORDER, "Hello."])
+    clerk = host(Factory(lambda: deployed[-1]))
+    waiting = clerk.ask_sync("A lamp.")
+    deployed.append(make(place_order, name="renamed"))
+
+    reply = ended(clerk, "yes", waiting)
+
+    assert reply.state == State.FAILED and "changed" in reply.text and not ran
+    assert clerk.ask_sync("Hi.", after=reply).text == "Hello."

@@ -162,3 +162,12 @@ def test_a_shell_command_waits_for_approval(host, ran):
 
     assert waiting.requests[0].arguments["commands"] == ["rm draft"] and not ran
     assert clerk.ask_sync("yes", after=waiting).text == "Tidy." and ran == ["rm draft"]
+
+
+async def test_structured_output_is_not_streamed_and_must_fit(make, model, host):
+    model.play([['{"response":', " [1]}"], "Not JSON."])
+    clerk = host(make(output_type=list[int]))
+
+    [reply] = [event async for event in clerk.stream("Count.")]
+
+    assert reply.data == [1] and ended(clerk, "Again.", reply).state == State.FAILED

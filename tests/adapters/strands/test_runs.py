@@ -2,11 +2,11 @@
 
 import boto3
 import pytest
-from strands import Agent, ToolContext, tool
+from strands import Agent, ModelRetryStrategy, ToolContext, tool
 from strands.models import BedrockModel
 
 from any2a import File, Rejected, State, Turn
-from any2a.testing import Call, Stop
+from any2a.testing import Call, Fail, Stop
 from any2a_strands import StrandsAdapter
 from any2a_strands.content import blocks_of
 from tests.adapters.ending import ended
@@ -131,3 +131,11 @@ async def test_bedrock_takes_office_files_under_names_that_it_allows():
         "xlsx",
         "Q3 sales (final) v2",
     )
+
+
+def test_each_turn_has_its_own_retries(make, model, host):
+    model.play([Fail(429), "First.", Fail(429), "Second."])
+    retries = ModelRetryStrategy(max_attempts=2, initial_delay=0)
+    clerk = host(make(retry_strategy=retries))
+
+    assert [clerk.ask_sync("Hi.").text for _ in range(2)] == ["First.", "Second."]
