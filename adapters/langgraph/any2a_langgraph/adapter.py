@@ -33,6 +33,7 @@ from any2a.adapter import (
 from any2a_langchain.messages import MEDIA_TYPES
 from any2a_langgraph import content
 from any2a_langgraph.calls import SEES_CALLS, with_separate_calls
+from any2a_langgraph.durable import can_resume
 from any2a_langgraph.handover import received
 from any2a_langgraph.history import reopen
 from any2a_langgraph.pauses import Pause, Start, as_text
@@ -129,7 +130,7 @@ class LangGraphAdapter(Adapter):
             description=(agent.config or {}).get("metadata", {}).get("description"),
             tools=[Tool(tool.name, tool.description) for tool in tools_in(agent)],
             media_types=self._media_types,
-            resumable=SEES_CALLS,
+            resumable=can_resume(agent),
         )
 
     def run(self, turn: Turn) -> AsyncGenerator[Event, None]:

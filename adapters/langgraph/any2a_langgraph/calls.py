@@ -37,6 +37,7 @@ class Calls(BaseCallbackHandler):
         self.turn, self.thread = turn, thread
         self.unsaved = not thread.in_own_store
         """Whether a durable turn has done work that its last checkpoint does not know of."""
+        self.stored = False
         self._denied = set(denied)
         self._finished_earlier = dict(thread.record.results)
         self._endings: dict[str | None, Exception] = {}
@@ -54,7 +55,7 @@ class Calls(BaseCallbackHandler):
             _running.reset(token)
 
     async def checkpoint(self, *, starting: str | None = None, ended: str | None = None) -> None:
-        self.unsaved = False
+        self.unsaved, self.stored = False, True
         await self.turn.checkpoint(self.thread.encode, starting=starting, ended=ended)
 
     async def run(self, call: ToolCall, invoke: Callable[[], Awaitable[Any]], once: bool) -> Any:

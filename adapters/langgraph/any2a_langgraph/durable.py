@@ -9,8 +9,14 @@ from langgraph.constants import START
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
-from any2a_langgraph.calls import Calls
-from any2a_langgraph.structure import Path, path_of
+from any2a_langgraph.calls import SEES_CALLS, Calls
+from any2a_langgraph.structure import Graph, Path, path_of, reachable
+
+
+def can_resume(graph: Graph) -> bool:
+    """Under `durability="sync"`, LangGraph fails in a subgraph that keeps no checkpoints."""
+    graphs = (part for part in reachable(graph) if isinstance(part, Pregel) and part is not graph)
+    return SEES_CALLS and all(each.checkpointer is not False for each in graphs)
 
 
 class Steps(BaseCallbackHandler):

@@ -9,25 +9,22 @@ from collections.abc import Collection, Iterator
 from types import CodeType, FunctionType
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import interrupt
 
-from any2a_langgraph.structure import is_users, named_by, parts_of, reachable
+from any2a_langgraph.structure import is_users, named_by, reachable
 
 
 def gate_digest(node: object, tools: Collection[str]) -> str:
     """Of all that decides whether `node` pauses for calls of `tools`, and of nothing else."""
-    roots = [node]
-    if isinstance(node, ToolNode) and tools:
-        roots = [p for p in parts_of(node) if not isinstance(p, BaseTool) or p.name in tools]
-    facts = [fact for root in roots for fact in sorted(set(_facts(root, tools)))]
-    return hashlib.sha256(repr(sorted(set(facts))).encode()).hexdigest()
+    held = node.tools_by_name if isinstance(node, ToolNode) and tools else {}
+    idle = {id(tool) for name, tool in held.items() if name not in tools}
+    parts = list(reachable(node, into=lambda part: id(part) not in idle))
+    return hashlib.sha256(repr(sorted(set(_facts(parts, tools)))).encode()).hexdigest()
 
 
-def _facts(root: object, tools: Collection[str]) -> Iterator[str]:
-    parts = list(reachable(root))
+def _facts(parts: list[object], tools: Collection[str]) -> Iterator[str]:
     # The calls of an agent inside the node are not known, so all its gates count.
     has_agent = any(isinstance(part, Pregel) for part in parts)
     for part in parts:

@@ -1,5 +1,6 @@
 """One run of a graph."""
 
+from asyncio import CancelledError
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, cast
@@ -40,7 +41,9 @@ class Run:
             with calls.running(), contained_tasks(), enough_threads():
                 await self._stream(start.input, config, context)
         except BaseException as error:
-            goes_on = turn.resumes or turn.recovers
+            # A turn that is handed over ends in cancellation, and needs the owner's checkpoints.
+            may_move = calls.stored and isinstance(error, CancelledError)
+            goes_on = turn.resumes or turn.recovers or may_move
             if goes_on or watch.tool_started or isinstance(error, AuthRequired):
                 has_blanks = thread.record.has_blanks or watch.saw_blank
                 thread.save(refused=watch.refused, has_blanks=has_blanks)
@@ -66,7 +69,7 @@ class Run:
             output_keys=graph.output_channels,
             subgraphs=True,
             # "exit" would forget a finished sub-agent, and run it again after a later pause.
-            durability="sync",
+            durability="sync" if self._turn.durable else "async",
         )
         async with aclosing(cast(AsyncGenerator[Any, None], stream)) as parts:
             async for part in parts:
@@ -75,7 +78,7 @@ class Run:
                         self._emit(Progress(note))
                     case _, "custom", {"path": path, **written} if REMOTE_TEXT in written:
                         if self._speakers.include(path, False):
-                            self._emit(Delta(written[REMOTE_TEXT]))
+                            self._emit(Delta(str(written[REMOTE_TEXT])))
                     case (), "updates", {"__interrupt__": _}:
                         self.interrupted = True
                     case (), "values", values:

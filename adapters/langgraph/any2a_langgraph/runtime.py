@@ -22,17 +22,23 @@ def default_context(graph: Graph) -> Callable[[Turn], Any] | None:
     schema: Any = graph.context_schema
     if schema is None:
         return None
-    if not (inspect.isclass(schema) and issubclass(schema, dict)):
-        try:
-            inspect.signature(schema).bind()
-        except TypeError as error:
-            log.warning(
-                "runtime.context will be None, since %s is %s. Pass "
-                "LangGraphAdapter(graph, context=lambda turn: %s(...)).",
-                *(schema.__name__, error, schema.__name__),
-            )
-            return None
+    if inspect.isclass(schema) and issubclass(schema, dict):
+        return lambda turn: _NoSettings()
+    try:
+        inspect.signature(schema).bind()
+    except TypeError as error:
+        log.warning(
+            "runtime.context will be None, since %s is %s. Pass "
+            "LangGraphAdapter(graph, context=lambda turn: %s(...)).",
+            *(schema.__name__, error, schema.__name__),
+        )
+        return None
     return lambda turn: schema()
+
+
+class _NoSettings(dict[str, Any]):
+    def __bool__(self) -> bool:
+        return True  # Or LangGraph replaces it with None.
 
 
 class _CallersStore(InMemoryStore):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import cache
 
+from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, PIIMiddleware
 from langchain_core.tools import BaseTool
 from langgraph.constants import END, TAG_NOSTREAM
@@ -82,7 +83,7 @@ def _speaks_last(graph: Graph | None, path: Path, has_tools: bool) -> bool:
     if graph is None or path[0] not in (leads := successors(graph)):
         return False
     node = path[0]
-    if (graph.config or {}).get("metadata", {}).get("ls_integration") == "langchain_create_agent":
+    if _is_agent(graph):
         return node == "model" and not any(map(_guards, _middleware(graph)))
 
     def runs_tools(name: str) -> bool:
@@ -94,6 +95,12 @@ def _speaks_last(graph: Graph | None, path: Path, has_tools: bool) -> bool:
         and all(map(runs_tools, leads[node] - {END, node}))
         and _speaks_last(subgraph(graph, node), path[1:], has_tools)
     )
+
+
+def _is_agent(graph: Graph) -> bool:
+    """Whether `create_agent` made it, perhaps for another function such as `create_deep_agent`."""
+    function = getattr(graph.nodes["model"].bound, "func", None) if "model" in graph.nodes else None
+    return getattr(function, "__module__", None) == create_agent.__module__
 
 
 def _middleware(agent: Graph) -> Iterator[AgentMiddleware]:

@@ -99,6 +99,12 @@ def take_note(state):
 
 
 async def streamed(remote, text="Go"):
-    """The text that came in pieces, and the answer."""
+    """The text that came letter by letter, and the answer, which may also come as one piece."""
     events = [event async for event in remote.stream(text)]
-    return "".join(each.text for each in events if isinstance(each, Delta)), events[-1].text
+    pieces = [each.text for each in events if isinstance(each, Delta)]
+    whole = events[-1].text
+    return "".join(pieces[:-1] if pieces[-1:] == [whole] else pieces), whole
+
+
+def spelled(*texts):
+    return [list(text) for text in texts]

@@ -67,9 +67,9 @@ async def test_an_entrypoints_finished_task_does_not_run_again(recovered, stall,
 
 @pytest.mark.parametrize("saver", [None, InMemorySaver()], ids=["own", "owners"])
 async def test_a_hand_built_tool_node_repeats_no_call(recovered, stall, model, llm, shop, saver):
-    model.play([Call("order", sku="A"), Call("pay"), results])
+    model.play([Call("order", sku="A"), Call("pay"), "Done."])
     reply = await recovered(hand_built(llm, [shop.order, stall.pay], checkpointer=saver))
-    assert reply.text == f"ordered A | {INTERRUPTED}"
+    assert (reply.text, model.requests[-1].texts("tool")) == ("Done.", ["ordered A", INTERRUPTED])
     assert (shop.ran, stall.runs, model.requests[-1].texts("user")) == (["order A"], 1, ["Go"])
 
 
@@ -85,7 +85,7 @@ async def test_an_agent_in_a_sync_node_keeps_its_finished_tools(deploy, model, l
 
 
 async def test_sync_code_on_the_servers_loop_does_not_stall_a_durable_turn(deploy):
-    inner = line_of(say("One."), say("Two."), checkpointer=False)
+    inner = line_of(say("One."), say("Two."))
 
     async def careless(state):
         return inner.invoke(state)
@@ -104,3 +104,10 @@ async def test_a_breakpoint_is_not_passed_by_a_recovery(recovered, stall, shop):
     graph.add_node("gated", line_of(publish, interrupt_before=["step0"]))
     reply = await recovered(graph.add_edge(START, "slow").add_edge(START, "gated").compile())
     assert ([request.tool for request in reply.requests], shop.ran) == (["step0"], [])
+
+
+async def test_a_subgraph_that_keeps_no_checkpoints_is_served_but_not_durably(deploy, caplog):
+    graph = line_of(line_of(say("Hi."), checkpointer=False))
+    assert (await deploy(graph).ask("Go")).text == "Hi."
+    with pytest.raises((TypeError, ValueError), match="durable"):
+        deploy(graph, durable=True)

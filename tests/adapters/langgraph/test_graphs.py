@@ -233,7 +233,7 @@ def test_only_graphs_are_taken_for_agents(llm):
 async def test_without_the_private_hook_a_graph_is_served_but_not_durably(
     served, model, llm, shop, monkeypatch, caplog, tmp_path
 ):
-    for module in ("adapter", "calls", "pauses"):
+    for module in ("adapter", "calls", "durable", "pauses"):
         monkeypatch.setattr(f"any2a_langgraph.{module}.SEES_CALLS", False)
     agent = hand_built(llm, [shop.order], interrupt_before=["act"])
     model.play([Call("order", sku="A")])
@@ -242,4 +242,4 @@ async def test_without_the_private_hook_a_graph_is_served_but_not_durably(
         await remote.ask("no", after=await remote.ask("Order"))
     assert "cannot see single tool calls" in caplog.text and shop.ran == []
     with pytest.raises((TypeError, ValueError), match="durable"):
-        served(agent, durable=True, store=f"sqlite:///{tmp_path}/a.db")
+        served(agent, name="shop", durable=True, store=f"sqlite:///{tmp_path}/a.db")

@@ -78,7 +78,7 @@ async def test_its_questions_and_approvals_reach_the_caller(served, clerk, shop,
     assert [type(request) for request in question.requests] == [Question]
     approval = await remote.ask("The lamp", after=question)
     assert [(r.tool, r.arguments) for r in approval.requests] == [("order", {"sku": "A"})]
-    assert (await remote.ask(decision, after=approval)).text.startswith("The lamp | ")
+    assert (await remote.ask(decision, after=approval)).state == State.COMPLETED
     assert shop.ran == ["order A"] * (decision == "yes")
 
 
@@ -121,7 +121,8 @@ def test_it_pauses_and_remembers_under_langgraphs_own_runner(clerk, model, shop)
     [pause] = graph.invoke({"messages": ["Order"]}, thread)["__interrupt__"]
     assert [question["text"] for question in pause.value["questions"]] == ["Which?"]
     graph.invoke(Command(resume="The lamp"), thread)
-    assert graph.invoke(Command(resume=True), thread)["messages"][-1].text == "The lamp | ordered A"
+    assert graph.invoke(Command(resume=True), thread)["messages"][-1].text == "ordered A"
+    assert model.requests[-1].texts("tool")[0] == "The lamp"
     model.play(["Welcome."])
     graph.invoke({"messages": ["Thanks"]}, thread)
     assert model.requests[-1].texts("user") == ["Order", "Thanks"]

@@ -21,7 +21,7 @@ from any2a import (
 )
 from any2a.testing import Call
 from any2a_langgraph import LangGraphAdapter
-from tests.adapters.langgraph.helpers import as_tool, hand_built, line_of, say, streamed
+from tests.adapters.langgraph.helpers import as_tool, hand_built, line_of, say, spelled, streamed
 
 
 async def test_subgraphs_stream_but_agents_inside_tools_do_not(served, model, llm):
@@ -43,7 +43,7 @@ def speaker(llm):
 async def test_only_the_last_node_streams_unless_others_are_named(served, model, llm):
     graph = line_of(speaker(llm), speaker(llm))
     for nodes, text in [(None, "Answer."), (["step0"], "Notes."), ([], "")]:
-        model.play(["Notes.", "Answer."])
+        model.play(spelled("Notes.", "Answer."))
         remote = served(LangGraphAdapter(graph, stream_nodes=nodes))
         assert await streamed(remote) == (text, "Answer.")
 
@@ -52,7 +52,7 @@ async def test_a_named_subgraph_streams_its_own_answer(served, model, llm):
     graph = StateGraph(MessagesState).add_node("team", line_of(speaker(llm), speaker(llm)))
     graph.add_node("log", lambda state: None).add_edge(START, "team").add_edge("team", "log")
     for nodes, text in [(None, ""), (["team"], "Answer.")]:
-        model.play(["Notes.", "Answer."])
+        model.play(spelled("Notes.", "Answer."))
         remote = served(LangGraphAdapter(graph.compile(), stream_nodes=nodes))
         assert await streamed(remote) == (text, "Answer.")
 
@@ -69,7 +69,7 @@ async def test_a_draft_that_a_critic_may_send_back_does_not_stream(served, model
         "criticize", "write"
     )
     graph.add_conditional_edges("write", lambda s: END if len(s["messages"]) > 2 else "criticize")
-    model.play(["Draft.", "Too long.", "Final."])
+    model.play(spelled("Draft.", "Too long.", "Final."))
     assert await streamed(served(graph.compile())) == ("", "Final.")
 
 
@@ -78,7 +78,7 @@ async def test_a_node_that_hands_over_by_an_undeclared_command_does_not_stream(s
         return Command(goto=llm.invoke("Who?").text)
 
     graph = StateGraph(MessagesState).add_node(route).add_node("sales", speaker(llm))
-    model.play(["sales", "Answer."])
+    model.play(spelled("sales", "Answer."))
     graph.add_edge(START, "route").add_edge("sales", END)
     assert await streamed(served(graph.compile())) == ("Answer.", "Answer.")
 
@@ -90,7 +90,7 @@ async def test_a_loop_with_a_hand_written_tool_node_streams(served, model, llm, 
     graph = StateGraph(MessagesState).add_node("think", speaker(llm.bind_tools([shop.count])))
     graph.add_node(act).add_edge(START, "think").add_edge("act", "think")
     graph.add_conditional_edges("think", lambda s: "act" if s["messages"][-1].tool_calls else END)
-    model.play([Call("count", sku="A"), "Plenty."])
+    model.play([Call("count", sku="A"), *spelled("Plenty.")])
     assert await streamed(served(graph.compile())) == ("Plenty.", "Plenty.")
 
 
@@ -100,12 +100,12 @@ async def test_json_and_calls_tagged_nostream_do_not_stream_from_the_last_node(s
         llm.with_config(tags=["nostream"]).invoke("Plan.")
         return speaker(llm)(state)
 
-    model.play([[" ", '{"risk":', '"high"}'], "A plan.", "Answer."])
+    model.play([[" ", '{"risk":', '"high"}'], *spelled("A plan.", "Answer.")])
     assert await streamed(served(line_of(answer))) == ("Answer.", "Answer.")
 
 
 async def test_text_that_to_answer_may_change_does_not_stream(served, model, llm):
-    model.play(["A secret."])
+    model.play(spelled("A secret."))
     remote = served(LangGraphAdapter(create_agent(llm), to_answer=lambda state: "Withheld."))
     assert await streamed(remote) == ("", "Withheld.")
 
@@ -139,11 +139,11 @@ def prompt(request):
 async def test_an_agent_streams_unless_its_middleware_can_change_the_text(
     served, model, llm, middleware, streams
 ):
-    model.play(["Answer."])
+    model.play(spelled("Answer."))
     remote = served(create_agent(llm, middleware=middleware))
     assert await streamed(remote) == ("Answer." * streams, "Answer.")
 
 
 async def test_a_deep_agent_streams(served, model, llm):
-    model.play(["Answer."])
+    model.play(spelled("Answer."))
     assert await streamed(served(create_deep_agent(llm))) == ("Answer.", "Answer.")
