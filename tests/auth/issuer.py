@@ -3,8 +3,10 @@
 import json
 import threading
 import time
+from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -18,6 +20,7 @@ class Issuer:
         self.discovery = "/tenant/.well-known/openid-configuration"
         self.instead = {}
         """Documents to serve in place of the right ones, by path."""
+        self.token_url, self.lifetime, self.grants = f"{url}/token", 3600, []
         self.rotate("first")
 
     def rotate(self, key_id):
@@ -38,6 +41,22 @@ class Issuer:
         key = None if algorithm == "none" else key or self.key
         return jwt.encode(claims, key, algorithm, {"kid": self.key_id})
 
+    def grant(self, form, authorization):
+        """For the client `desk`: its own token, or one for a user (RFC 8693)."""
+        if authorization != f"Basic {b64encode(b'desk:desk-secret').decode()}":
+            return 401, {"error": "invalid_client"}
+        self.grants.append(form["grant_type"])
+        claims = {"sub": "desk", "aud": "books", "scope": form.get("scope")}
+        if form["grant_type"] != "client_credentials":
+            assert form["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange"
+            assert form["subject_token_type"] == "urn:ietf:params:oauth:token-type:access_token"
+            user = jwt.decode(
+                form["subject_token"], self.key.public_key(), "ES256", audience="desk"
+            )
+            claims = {"sub": user["sub"], "aud": form["audience"], "act": {"sub": "desk"}}
+        token = {"access_token": self.token(**claims), "token_type": "Bearer"}
+        return 200, token | {"expires_in": self.lifetime}
+
 
 @contextmanager
 def running_issuer():
@@ -48,6 +67,13 @@ def running_issuer():
             self.end_headers()
             document = issuer.instead.get(self.path, document)
             self.wfile.write(json.dumps(document).encode())
+
+        def do_POST(self):
+            form = dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode()))
+            status, reply = issuer.grant(form, self.headers["authorization"])
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
 
         def log_message(self, *arguments):
             pass

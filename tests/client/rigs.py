@@ -39,6 +39,7 @@ class Seen:
     headers: Headers
     body: dict
     port: int
+    query: str
 
     @property
     def method(self):
@@ -107,7 +108,8 @@ class Site:
             return await self.app(scope, receive, send)
         body = await Request(scope, receive).body()
         fields = json.loads(body) if body[:1] == b"{" else {}
-        self.seen.append(Seen(scope["path"], Headers(scope=scope), fields, scope["client"][1]))
+        port, query = scope["client"][1], scope["query_string"].decode()
+        self.seen.append(Seen(scope["path"], Headers(scope=scope), fields, port, query))
         unread = [{"type": "http.request", "body": body}]
 
         async def replay():

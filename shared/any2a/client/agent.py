@@ -192,7 +192,7 @@ class RemoteAgent:
             message_metadata=message_metadata,
             extensions=extensions,
         )
-        events = background.stream(
+        events: AsyncGenerator[Delta | Progress | Reply, None] = background.stream(
             lambda emit: self._call(_Emitter(emit, jobs=bool(on_task))).send(request, after)
         )
         async with aclosing(events):

@@ -59,8 +59,15 @@ class Transcript:
         return STOPS.get(self._status.state)
 
     @property
-    def has_artifacts(self) -> bool:
-        return bool(self._artifacts)
+    def has_answer(self) -> bool:
+        """Whether there is more than a status, which may be a mere note on the answer."""
+        if any(each.text or each.data or each.files for each in self._results()):
+            return True
+        return self._last_words is not None and self._has_stock_note
+
+    @property
+    def _has_stock_note(self) -> bool:
+        return text_of(self._status.message.parts) == langgraph.STOCK_NOTE
 
     @property
     def usage(self) -> Usage | None:
@@ -94,7 +101,8 @@ class Transcript:
         self._usage = stated_usage(task.metadata) or self._usage
         # A resumed task still holds the events that were counted before its pause.
         if not self._resumed:
-            self._note(task.metadata, *(each.metadata for each in (*task.history, *task.artifacts)))
+            self._note(task.metadata, *(each.metadata for each in task.history))
+            self._note(*(each.metadata for each in task.artifacts))
         self._set_status(task.status, by_model=False)
         artifacts = _artifacts(task)
         for artifact in artifacts:
@@ -128,8 +136,7 @@ class Transcript:
     def _answer(self, reply: Reply) -> Reply:
         spare = [read(self._status.message.parts, "\n")]
         if self._last_words and not self._artifacts:
-            is_stock_note = spare[0].text == langgraph.STOCK_NOTE
-            spare.insert(0 if is_stock_note else 1, read(self._last_words.parts, "\n"))
+            spare.insert(0 if self._has_stock_note else 1, read(self._last_words.parts, "\n"))
         marks = (_field(each.metadata, TRUNCATED_KEY) for each in self._artifacts.values())
         return fill(replace(reply, truncated=True in marks), self._results(), otherwise=spare)
 

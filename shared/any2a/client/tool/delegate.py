@@ -193,7 +193,7 @@ def _as_local(name: str, error: RemoteAgentError) -> Exception:
     said = one_line(error.reply.text, MAX_REASON_CHARS) or "It gave no reason."
     match error.reply:
         case Reply(state=State.REJECTED, reason="refusal" | "safety" | "filter" as kind):
-            return Refused(kind)  # type: ignore[arg-type]
+            return Refused(kind)
         case Reply(state=State.REJECTED):
             return Rejected(said)
         case Reply(state=State.CANCELED):

@@ -97,6 +97,8 @@ class Exchange:
         try:
             with translated(self._endpoint.url):
                 await asyncio.shield(listening)
+                if self.transcript.oddities.unread:
+                    self._report_unread()
                 return self.transcript.reply()
         except BaseException:
             self._abandoned = True
@@ -232,21 +234,19 @@ class Exchange:
 
     async def _recover_unread(self, channel: Channel) -> None:
         """What could not be read may have held the answer, so take that from the stored task."""
+        if self.transcript.state is State.COMPLETED and self._task_id:
+            with suppress(RemoteAgentError):
+                if (task := await channel.get(self._task_id)).status.state in STOPS:
+                    self.transcript.add_task(task)
+
+    def _report_unread(self) -> None:
         url = self._endpoint.url
         logger.warning("%s sent an event or a part that is not A2A as any2a knows it.", url)
-        if self.transcript.state is not State.COMPLETED or not self._task_id:
-            return
-        try:
-            task = await channel.get(self._task_id)
-        except RemoteAgentError as error:
-            if not self.transcript.has_artifacts:
-                raise RemoteAgentError(
-                    f"{url} sent an event that could not be read, and no answer beside it. "
-                    "Run `any2a check` on it."
-                ) from error
-        else:
-            if task.status.state in STOPS:
-                self.transcript.add_task(task)
+        if self.transcript.state is State.COMPLETED and not self.transcript.has_answer:
+            raise RemoteAgentError(
+                f"{url} sent an event that could not be read, and no answer beside it. "
+                "Run `any2a check` on it."
+            )
 
     def _is_old_pause(self, task: Task) -> bool:
         if not self._task_id or STOPS.get(task.status.state) not in WAITING:

@@ -5,11 +5,12 @@ import inspect
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
 from any2a.adapter import AuthRequired, Rejected, Turn
-from any2a.adapter.turn import running_turn
+from any2a.adapter.turn import running_turn, running_workspace
 from any2a.client.errors import RemoteAgentError
 from any2a.client.transport import background
 from any2a.wire.parts import to_json
@@ -51,13 +52,13 @@ class Identity:
             await _value(self._token, "token="),
             await _value(self._headers, "headers="),
         )
-        try:
+        with _sending_nothing():
             return _checked_headers(token, headers)
-        except (ValueError, TypeError) as error:
-            raise RemoteAgentError(f"Nothing was sent. {error}") from error
 
     async def metadata(self) -> dict[str, Any]:
-        return _checked_metadata(await _value(self._metadata, "metadata="))
+        metadata = await _value(self._metadata, "metadata=")
+        with _sending_nothing():
+            return _checked_metadata(metadata)
 
 
 class CallHeaders:
@@ -67,12 +68,23 @@ class CallHeaders:
         self._identity = identity
         self._headers: dict[str, str] = {}
         self._renew_at = 0.0
+        self._made_for: object = None
 
     async def get(self) -> dict[str, str]:
-        if time.monotonic() >= self._renew_at:
-            self._headers = await self._identity.headers()
+        # A cancel puts its own request's credentials in the turn that it stops.
+        credentials = workspace.credentials if (workspace := running_workspace()) else None
+        if time.monotonic() >= self._renew_at or credentials is not self._made_for:
+            self._headers, self._made_for = await self._identity.headers(), credentials
             self._renew_at = time.monotonic() + RENEW_SECONDS
         return dict(self._headers)
+
+
+@contextmanager
+def _sending_nothing() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise RemoteAgentError(f"Nothing was sent. {error}") from error
 
 
 async def _value(given: Any, option: str) -> Any:

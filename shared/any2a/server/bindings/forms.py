@@ -121,10 +121,11 @@ class Form:
         elif self.closing is Closing.NOT_BLANK and status.HasField("message"):
             status.message.parts[0].CopyFrom(text_part(answer))
         elif self.closing is Closing.DATA:
-            del status.message.parts[:]
-            ids = {"message_id": f"{task_id}-answer", "task_id": task_id, "context_id": context_id}
-            parts = [data_part({"answer": answer})]
-            status.message.MergeFrom(Message(**ids, role=Role.ROLE_AGENT, parts=parts))
+            message = status.message
+            message.message_id, message.role = f"{task_id}-answer", Role.ROLE_AGENT
+            message.task_id, message.context_id = task_id, context_id
+            del message.parts[:]
+            message.parts.append(data_part({"answer": answer}))
 
     def _raise_for(self, task_id: str, status: TaskStatus) -> None:
         if self.raises and status.state in (*_FAILURES, TaskState.TASK_STATE_AUTH_REQUIRED):

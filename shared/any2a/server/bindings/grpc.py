@@ -13,7 +13,7 @@ from a2a.server.request_handlers.grpc_handler import GrpcHandler, GrpcServerCall
 from a2a.types import a2a_pb2
 from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 from a2a.utils.errors import A2AError, InvalidRequestError
-from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
 from starlette.datastructures import Headers
 
@@ -32,7 +32,7 @@ from any2a.wire.hosts import authority
 _Rpc: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 _Servicer: TypeAlias = GrpcHandler | CompatGrpcHandler
 
-_SERVICES = {
+_SERVICES: dict[str, tuple[ServiceDescriptor, type[_Servicer]]] = {
     PROTOCOL_VERSION_1_0: (a2a_pb2.DESCRIPTOR.services_by_name["A2AService"], GrpcHandler),
     PROTOCOL_VERSION_0_3: (
         a2a_v0_3_pb2.DESCRIPTOR.services_by_name["A2AService"],

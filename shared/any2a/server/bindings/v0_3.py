@@ -129,9 +129,10 @@ def _guarded(pending: Pending, context: ServerCallContext, write: Callable[[Any]
 @contextmanager
 def translating(context: ServerCallContext, *passes: type[Exception]) -> Iterator[None]:
     """Turn what a translator raises into one of A2A's errors."""
+    expected: tuple[type[Exception], ...] = (A2AError, Refusal, *passes)
     try:
         yield
-    except (A2AError, Refusal, *passes):
+    except expected:
         raise
     except Exception as error:
         if info_of(context).understood:

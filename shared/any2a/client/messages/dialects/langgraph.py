@@ -20,9 +20,10 @@ class AgentServer(Dialect):
     restates_pauses = False
 
     def requests(self, task: Task) -> list[Approval | Question]:
-        return [
-            each for stop in _interrupts(task) for each in _approvals(stop) or [_question(stop)]
-        ]
+        requests: list[Approval | Question] = []
+        for stop in _interrupts(task):
+            requests += _approvals(stop) or (_question(stop),)
+        return requests
 
     def must_be_answered(self, task: Task) -> bool:
         # The calls would stay in the thread without results, which providers refuse.
