@@ -7,7 +7,7 @@ from google.adk.agents.remote_a2a_agent import RemoteA2aAgent
 from google.adk.runners import InMemoryRunner
 from google.genai import types
 
-from any2a import serve
+from any2a import Rejected, serve
 from any2a.adapter import Question, Turn
 from tests.interop.shop import ANSWER
 
@@ -108,3 +108,14 @@ async def test_a_question_is_adks_own_request_for_input(connect, served):
     assert (call.name, call.args["message"]) == ("adk_request_input", "Which colour?")
 
     assert shown(await say(response_to(call, result="red"))) == ["Painted red."]
+
+
+async def test_a_failure_is_an_error_and_a_rejection_is_text(connect, served):
+    def refuses(text):
+        raise Rejected("We sell furniture only.") if text == "Any fish?" else RuntimeError
+
+    say = await connect(served(refuses))
+
+    assert shown(await say("Any fish?")) == ["We sell furniture only."]
+    [error] = [event.error_message for event in await say("Crash.") if event.error_message]
+    assert "The agent failed" in error

@@ -7,10 +7,9 @@ import pytest
 from any2a import serve
 from any2a.auth import Tokens
 from tests.interop.rigs import folder_with_js_sdk, run
-from tests.protocol.bindings import text_of
 from tests.protocol.keys import key_pair
 from tests.protocol.rigs import desk
-from tests.support import answer, free_port, said, state
+from tests.support import answer, free_port, said, state, text_of
 
 pytestmark = [pytest.mark.needs("node"), pytest.mark.timeout(600)]
 
@@ -26,6 +25,11 @@ def got(request):
 
 def test_an_answer(got):
     assert (state(got["answered"]), answer(got["answered"])) == ("completed", "You said: Hello")
+
+
+def test_a_follow_up_and_a_failure(got):
+    assert got["followed"]["contextId"] == got["answered"]["contextId"]
+    assert (answer(got["followed"]), state(got["failed"])) == ("You said: Again", "failed")
 
 
 def test_a_stream(got):

@@ -8,6 +8,7 @@ from google.genai import types
 
 from any2a import RemoteAgent, RemoteAgentError, State
 from any2a.adapter import Delta
+from any2a.client import dialect_of
 from any2a.testing import Fail
 from tests.frameworks import adk, pydantic_ai
 from tests.interop.peers import hosting
@@ -64,9 +65,31 @@ async def test_nor_has_the_stream(remote, shop):
     *events, reply = [event async for event in remote.stream("Any lamps?")]
 
     assert reply.text == ANSWER
-    assert "".join(event.text for event in events if isinstance(event, Delta)) in ("", ANSWER)
+    pieces = [event.text for event in events if isinstance(event, Delta)]
+    assert ("".join(pieces), len(pieces)) == (ANSWER, 2 if dialect_of(reply) == "fasta2a" else 1)
     for private in ("Check the shelf", "It says three", "shelf-7"):
         assert private not in str(events)
+
+
+@pytest.mark.parametrize("url", ADK_EXECUTORS, indirect=True)
+async def test_adks_usage_is_that_of_every_request(remote, shop):
+    shop.model.play(["Hello."])
+    one = (await remote.ask("Hi.")).usage
+    shop.will_answer()
+
+    two = (await remote.ask("Any lamps?")).usage
+
+    assert (one.requests, two) == (1, one + one)
+    assert one.input_tokens and one.output_tokens
+
+
+@pytest.mark.parametrize("url", ["fasta2a"], indirect=True)
+async def test_fasta2a_fails_an_approval(remote, shop):
+    shop.will_order()
+
+    with pytest.raises(RemoteAgentError, match="failed"):
+        await remote.ask("Order a lamp.")
+    assert shop.orders == []
 
 
 async def test_a_conversation_goes_on(remote, shop):

@@ -40,10 +40,13 @@ def test_its_client_gets_answers_and_approves(conversations, binding, mode):
         "counted": "completed",
         "waiting": "input-required",
         "approved": "completed",
+        "followed": "completed",
+        "failed": "failed",
         "got": "completed",
         "canceled": "canceled",
     }
     assert answer(tasks["counted"]) == answer(tasks["got"]) == COUNTED
+    assert tasks["followed"]["contextId"] == tasks["counted"]["contextId"]
     assert "place_order" in said(tasks["waiting"])
     assert answer(tasks["approved"]) == "Ordered."
     if mode == "streamed":

@@ -9,11 +9,12 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from any2a import RemoteAgent, RemoteAgentError
 from any2a.auth import Tokens
+from any2a.testing import Fail
 from tests.interop.shop import ANSWER
-from tests.protocol.bindings import channel_to, text_of
+from tests.protocol.bindings import channel_to
 from tests.protocol.keys import key_pair
 from tests.protocol.rigs import desk, site_of
-from tests.support import answer, free_port, message, said, state
+from tests.support import answer, free_port, message, said, state, text_of
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +78,19 @@ async def test_an_approval(client, shop):
 
     _, task = await send(client, "yes", after=waiting)
     assert (answer(task), shop.orders) == ("That is settled.", ["LAMP"])
+
+
+async def test_a_follow_up_and_a_failure(client, shop):
+    shop.model.play(["Hello, Ann.", "Ann.", Fail(400)])
+
+    _, first = await send(client, "I am Ann.")
+    _, second = await send(client, "Who am I?", after=first)
+    assert answer(second) == "Ann."
+    assert shop.model.requests[-1].texts("user") == ["I am Ann.", "Who am I?"]
+
+    events, failed = await send(client, "Any lamps?", after=second)
+    [last] = events[-1].values()
+    assert (state(last), state(failed), answer(failed)) == ("failed", "failed", "")
 
 
 @pytest.mark.parametrize("algorithm", ["ES256", "EdDSA", "RS256"])

@@ -32,6 +32,7 @@ SERVERS = {
     "strands compliant": ["strands", True],
 }
 APPROVING = [name for name in SERVERS if name.startswith(("agent_server", "kagent", "strands"))]
+PIECES = {"agent_framework": 2, "strands compliant": 2, "beeai": 0}
 DIALECTS = {"agent_server": "LangGraph Agent Server", "kagent": "kagent", "strands": "Strands"}
 
 
@@ -89,13 +90,15 @@ def each(servers):
 
 
 @each(SERVERS)
-async def test_the_answer_and_the_stream_have_no_reasoning_or_tool_traffic(remote, shop):
+async def test_the_answer_and_the_stream_have_no_reasoning_or_tool_traffic(remote, shop, server):
     shop.will_answer()
 
     *events, reply = [event async for event in remote.stream("Any lamps?")]
 
     assert (reply.state, reply.text.strip(), reply.data) == (State.COMPLETED, ANSWER, None)
-    assert "".join(each.text for each in events if isinstance(each, Delta)).strip() in ("", ANSWER)
+    pieces = [event.text for event in events if isinstance(event, Delta)]
+    assert len(pieces) == PIECES.get(server, 1)
+    assert "".join(pieces) == (reply.text if pieces else "")
     for private in ("Check the shelf", "It says three", "shelf-7"):
         assert private not in str(events)
 
@@ -210,6 +213,15 @@ async def test_agent_frameworks_server_completes_an_approval_with_nothing(remote
     shop.will_order()
 
     assert (await remote.ask("Order a lamp.")).text == ""
+    assert len(shop.model.requests) == 1
+
+
+@each(["beeai"])
+async def test_beeais_server_asks_its_own_stdin_and_not_its_caller(remote, shop):
+    shop.will_order()
+
+    with pytest.raises(RemoteAgentError, match=r"failed.*place_order"):
+        await remote.ask("Order a lamp.")
     assert len(shop.model.requests) == 1
 
 

@@ -18,13 +18,15 @@ const card = await new DefaultAgentCardResolver().resolve(url);
 await verifyAgentCardSignature(async () => createPublicKey(publicKey))(card);
 const client = await new ClientFactory({ transports: [new Transport()] }).createFromAgentCard(card);
 
-const request = (part, taskId) =>
+const request = (part, taskId, contextId) =>
   SendMessageRequest.fromJSON({
-    message: { messageId: randomUUID(), role: "ROLE_USER", parts: [part], taskId },
+    message: { messageId: randomUUID(), role: "ROLE_USER", parts: [part], taskId, contextId },
   });
 const send = async (...message) => Task.toJSON(await client.sendMessage(request(...message), options));
 
 const answered = await send({ text: "Hello" });
+const followed = await send({ text: "Again" }, undefined, answered.contextId);
+const failed = await send({ text: "fail" });
 
 const streamed = [];
 for await (const event of client.sendMessageStream(request({ text: "count" }), options)) {
@@ -38,4 +40,4 @@ const again = await send({ text: "order" });
 const [{ id }] = again.status.message.parts.find((part) => part.data?.requests).data.requests;
 const denied = await send({ data: { answers: { [id]: false } } }, again.id);
 
-console.log(JSON.stringify({ answered, streamed, waiting, approved, denied }));
+console.log(JSON.stringify({ answered, followed, failed, streamed, waiting, approved, denied }));

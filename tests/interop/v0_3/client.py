@@ -24,9 +24,9 @@ async def converse(url, binding, streaming):
     )
     client = await ClientFactory.connect(url, config)
 
-    async def send(text, task_id=None):
+    async def send(text, **ids):
         parts = [TextPart(text=text)]
-        message = Message(message_id=str(uuid4()), role="user", parts=parts, task_id=task_id)
+        message = Message(message_id=str(uuid4()), role="user", parts=parts, **ids)
         events = [event async for event in client.send_message(message)]
         updates = [plain(update) for _, update in events if update]
         return {**plain(events[-1][0]), "updates": updates}
@@ -35,7 +35,9 @@ async def converse(url, binding, streaming):
     results = {
         "counted": counted,
         "waiting": waiting,
-        "approved": await send("yes", waiting["id"]),
+        "approved": await send("yes", task_id=waiting["id"]),
+        "followed": await send("Again", context_id=counted["contextId"]),
+        "failed": await send("fail"),
         "got": plain(await client.get_task(TaskQueryParams(id=counted["id"]))),
         "canceled": plain(await client.cancel_task(TaskIdParams(id=unwanted["id"]))),
     }

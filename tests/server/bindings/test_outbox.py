@@ -86,3 +86,17 @@ async def test_a_reply_that_waits_for_room_keeps_no_copy_and_arrives_whole(
         assert state(ending["statusUpdate"]) == "completed"
     else:
         assert answer(await waiting) == "x" * 100_000
+
+
+async def test_room_goes_to_each_end_of_the_line_in_turn():
+    shared, order = outbox.Outbox(LARGE), []
+
+    async def reply(place):
+        async with outbox.Outlet(shared) as outlet:
+            await outlet.make_room(LARGE)
+            order.append(place)
+            await asyncio.sleep(0)
+
+    await asyncio.gather(*map(reply, range(6)))
+
+    assert order == [0, 1, 5, 2, 4, 3]
