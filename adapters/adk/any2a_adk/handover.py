@@ -140,8 +140,8 @@ class RemoteSubAgent(BaseAgent):
 
     def _event(self, ctx: InvocationContext, *parts: types.Part, **fields: Any) -> Event:
         content = types.Content(role="model", parts=list(parts))
-        place = {"invocation_id": ctx.invocation_id, "author": self.name, "branch": ctx.branch}
-        return Event(content=content, **place, **fields)
+        fields |= {"invocation_id": ctx.invocation_id, "author": self.name, "branch": ctx.branch}
+        return Event(content=content, **fields)
 
 
 def _call_that_asks(step: DelegateStep, agent: str) -> types.FunctionCall:

@@ -104,7 +104,11 @@ class AgentRun:
             self._pieces, self.response = [], ModelResponse(self._scope.turn)
             if (ending := conversation.ending) is not None:
                 conversation.ending = None
-                yield [StreamingChatMessageContent(AuthorRole.ASSISTANT, 0, content=ending)]
+                yield [
+                    StreamingChatMessageContent(
+                        AuthorRole.ASSISTANT, content=ending, choice_index=0
+                    )
+                ]
                 return
             offered = behavior and behavior.model_copy(update={"maximum_auto_invoke_attempts": 0})
             single = {"function_choice_behavior": None if 0 < limit <= number else offered}

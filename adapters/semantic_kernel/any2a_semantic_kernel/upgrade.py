@@ -8,7 +8,8 @@ def upgraded(state: bytes) -> dict[str, Any]:
     fields: dict[str, Any] = json.loads(state)
     if "pauses" not in fields:
         return fields
-    messages, pauses, results = fields["history"]["messages"], fields["pauses"], []
+    messages, pauses = fields["history"]["messages"], fields["pauses"]
+    results: list[dict[str, Any]] = []
     while messages and messages[-1]["role"] == "tool":
         results[:0] = messages.pop()["items"]
     calls = [item for last in messages[-1:] for item in last["items"] if "function_name" in item]

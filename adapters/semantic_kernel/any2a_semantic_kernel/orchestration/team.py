@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from inspect import getclosurevars, isawaitable
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from semantic_kernel.agents import (
@@ -47,7 +47,7 @@ class Team:
                 f"A {type(orchestration).__name__} cannot be resumed in another process. any2a "
                 f"serves sequential, concurrent, handoff and group chat orchestrations. {_CURE}"
             )
-        self._orchestration: Any = orchestration
+        self._orchestration = cast(Any, orchestration)
         needed = ["_members", "_set_types", "_input_transform", "_output_transform"]
         needed += ["_manager"] * isinstance(orchestration, GroupChatOrchestration)
         needed += ["_human_response_function"] * isinstance(orchestration, HandoffOrchestration)

@@ -19,10 +19,9 @@ _in_turn: ContextVar[bool] = ContextVar("any2a_contains_tasks", default=False)
 def contained_tasks() -> Iterator[None]:
     """Make `SystemExit` an error in the tasks that start from here. Others are left alone."""
     loop = asyncio.get_running_loop()
-    factory: Any = loop.get_task_factory()
-    if not isinstance(factory, _TaskFactory):
-        factory = _TaskFactory(factory)
-        loop.set_task_factory(factory)
+    found: object = loop.get_task_factory()
+    factory: Any = found if isinstance(found, _TaskFactory) else _TaskFactory(found)
+    loop.set_task_factory(factory)
     factory.turns += 1
     token = _in_turn.set(True)
     try:
@@ -30,7 +29,8 @@ def contained_tasks() -> Iterator[None]:
     finally:
         _in_turn.reset(token)
         factory.turns -= 1
-        if not factory.turns and loop.get_task_factory() is factory:
+        current: object = loop.get_task_factory()
+        if not factory.turns and current is factory:
             loop.set_task_factory(factory.previous)
 
 

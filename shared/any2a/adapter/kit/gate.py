@@ -323,7 +323,8 @@ class ToolGate:
                 record.text, record.shown = result.reason, as_plain(result.arguments)
                 result = wait("approval", result)
             case Question():
-                record.text, record.shown = result.text, result.schema and dict(result.schema)
+                record.text = result.text
+                record.shown = None if result.schema is None else dict(result.schema)
                 result = wait("question", result)
             case Relay():
                 record.text = result.link
