@@ -1,7 +1,7 @@
 """What a run's models and tools do, seen through callbacks. The LangGraph adapter uses this too."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -46,23 +46,24 @@ class ModelCall:
 
 
 class Watch(BaseCallbackHandler):
-    """Owns one turn's deltas, progress and usage, and stops it at a response that is no answer.
-
-    `streams` says whether a call writes the answer. Calls inside tools never do.
-    """
+    """Owns one turn's deltas, progress and usage, and stops it at a response that is no answer."""
 
     run_inline = raise_error = True
 
-    def __init__(self, turn: Turn, emit: Emit, streams: Callable[[ModelCall], bool]) -> None:
+    def __init__(self, turn: Turn, emit: Emit) -> None:
         self.tool_started = False
         self.saw_blank = False
         """Whether a response was empty or only reasoning."""
-        self._turn, self._emit, self._streams = turn, emit, streams
+        self._turn, self._emit = turn, emit
         self._task = asyncio.current_task()
         self._calls: dict[UUID, ModelCall] = {}
         self._in_tools: set[UUID | None] = set()
         self._refused: ModelCall | None = None
         self._cut_texts: list[str] = []
+
+    def streams(self, call: ModelCall) -> bool:
+        """Whether a call that is in no tool writes the answer."""
+        return False
 
     @property
     def refused(self) -> bool:
@@ -90,13 +91,12 @@ class Watch(BaseCallbackHandler):
         read = 0 if call.in_tool else max(spoken, default=0)
         return explain_model_error(error, dropped=sum(sizes[read:]), kept=sum(sizes[:read]))
 
-    def on_chain_start(
-        self, *args: Any, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
-    ) -> None:
-        if parent_run_id in self._in_tools:
-            self._in_tools.add(run_id)
+    def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
+        if run.get("parent_run_id") in self._in_tools:
+            self._in_tools.add(run["run_id"])
 
-    on_retriever_start = on_chain_start
+    def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
+        self._in_tools.add(run["run_id"])  # A model that it asks writes queries, not the answer.
 
     def on_tool_start(
         self, serialized: dict[str, Any], *args: Any, run_id: UUID, **kwargs: Any
@@ -138,7 +138,7 @@ class Watch(BaseCallbackHandler):
         call = self._calls[run_id]
         text = str(chunk.message.text if hasattr(chunk, "message") else token)
         if call.streams is None and text.strip():
-            call.streams = not (call.in_tool or _is_json(text)) and self._streams(call)
+            call.streams = not (call.in_tool or _is_json(text)) and self.streams(call)
         if call.streams and text:
             self._emit(Delta(text))
 

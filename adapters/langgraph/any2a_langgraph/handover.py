@@ -1,6 +1,6 @@
 """A remote A2A agent as a node."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import asdict
 from functools import partial
@@ -17,7 +17,7 @@ from any2a.adapter import Data, Delta, Turn
 from any2a_langchain.messages import LINK, content_of, files_in
 from any2a_langgraph.calls import Calls
 from any2a_langgraph.relay import Step, ask, plain_step, recoverable, recoverable_sync, waits
-from any2a_langgraph.structure import Path, path_of
+from any2a_langgraph.structure import Path, messages_in, path_of
 
 if TYPE_CHECKING:
     from any2a.client import DelegateStep
@@ -91,8 +91,7 @@ def remote_extras(message: BaseMessage) -> dict[str, Any]:
 
 def _message_for(delegate: RemoteDelegate, state: Any) -> tuple[dict[str, Any], list[str]]:
     """The arguments of `run`, and the names of the conversation's files that go with them."""
-    held = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", ())
-    messages = convert_to_messages(held or ())
+    messages = convert_to_messages(messages_in(state))
     asked = next((m for m in reversed(messages) if isinstance(m, HumanMessage)), None)
     if asked is None:
         raise ValueError(f"The node {delegate.name} needs a state with a human message.")

@@ -15,6 +15,7 @@ from any2a.adapter import RemoteStep
 from any2a_langchain.messages import LINK
 from any2a_langgraph.calls import PICKS_UP
 from any2a_langgraph.relay import Step, ask, plain_step, recoverable, recoverable_sync, waits
+from any2a_langgraph.structure import messages_in
 
 _Result = tuple[str, dict[str, str]]
 
@@ -105,11 +106,9 @@ def _in_graph() -> bool:
 
 
 def _links(runtime: ToolRuntime | None, tool: str) -> list[str]:
-    state: Any = runtime.state if runtime else {}
-    messages = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", ())
     return [
         message.artifact[LINK]
-        for message in messages or ()
+        for message in messages_in(runtime and runtime.state)
         if isinstance(message, ToolMessage) and message.name == tool
         if isinstance(message.artifact, dict) and LINK in message.artifact
     ]

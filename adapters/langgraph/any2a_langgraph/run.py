@@ -10,14 +10,13 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.types import StreamMode
 
 from any2a.adapter import AuthRequired, Delta, Emit, Progress, Turn, contained_tasks
-from any2a_langchain.watch import Watch
 from any2a_langgraph.calls import Calls
 from any2a_langgraph.content import has_same_response
 from any2a_langgraph.durable import Steps
 from any2a_langgraph.handover import REMOTE_TEXT
 from any2a_langgraph.pauses import Start
 from any2a_langgraph.state import Thread
-from any2a_langgraph.streaming import Speakers
+from any2a_langgraph.streaming import GraphWatch, Speakers
 from any2a_langgraph.threads import enough_threads
 
 
@@ -27,7 +26,7 @@ class Run:
     def __init__(self, turn: Turn, thread: Thread, speakers: Speakers, emit: Emit) -> None:
         self.output: Any = None
         self.interrupted = False
-        self.watch = Watch(turn, emit, speakers.write)
+        self.watch = GraphWatch(turn, emit, speakers)
         self._turn, self._thread, self._speakers, self._emit = turn, thread, speakers, emit
         self._first: Any = None
 
@@ -77,7 +76,7 @@ class Run:
                     case _, "custom", str(note):
                         self._emit(Progress(note))
                     case _, "custom", {"path": path, **written} if REMOTE_TEXT in written:
-                        if self._speakers.include(path, False):
+                        if self._speakers.include(path, False, frozenset()):
                             self._emit(Delta(str(written[REMOTE_TEXT])))
                     case (), "updates", {"__interrupt__": _}:
                         self.interrupted = True

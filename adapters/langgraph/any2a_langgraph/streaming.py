@@ -1,20 +1,25 @@
 """Which nodes write the answer, so that their text may reach the caller as it is written."""
 
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, PIIMiddleware
+from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 from langgraph.constants import END, TAG_NOSTREAM
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
 
-from any2a_langchain.watch import ModelCall
+from any2a.adapter import Emit, Turn
+from any2a_langchain.watch import ModelCall, Watch
 from any2a_langgraph.structure import (
     Graph,
     Path,
     is_users,
+    messages_in,
     path_of,
     reachable,
     subgraph,
@@ -50,23 +55,47 @@ class Speakers:
             )
         self._graph, self._named = graph, named
         self.exist = by_default if named is None else bool(named)
-        self.include = cache(self._include)
+        self.include = lru_cache(self._include)
 
-    def write(self, call: ModelCall) -> bool:
-        # Middleware marks its own requests, such as for a summary, with their source.
-        if TAG_NOSTREAM in call.tags or "lc_source" in call.metadata:
-            return False
-        return self.include(path_of(call.metadata), call.has_tools)
-
-    def _include(self, path: Path, has_tools: bool) -> bool:
+    def _include(self, path: Path, has_tools: bool, late: frozenset[Path]) -> bool:
+        """`late` are the nodes that began when the messages already ended in an answer."""
         if self._named is None:
-            return self.exist and _speaks_last(self._graph, path, has_tools)
+            return self.exist and _speaks_last(self._graph, path, 0, has_tools, late)
         graph: Graph | None = self._graph
         for depth, node in enumerate(path, 1):
             graph = graph and subgraph(graph, node)
-            if node in self._named and _speaks_last(graph, path[depth:], has_tools):
+            if node in self._named and _speaks_last(graph, path, depth, has_tools, late):
                 return True
         return False
+
+
+class GraphWatch(Watch):
+    """Streams the model calls of a graph's `Speakers`."""
+
+    def __init__(self, turn: Turn, emit: Emit, speakers: Speakers) -> None:
+        super().__init__(turn, emit)
+        self._speakers = speakers
+        self._late: frozenset[Path] = frozenset()
+
+    def streams(self, call: ModelCall) -> bool:
+        # Middleware marks its own requests, such as for a summary, with their source.
+        if TAG_NOSTREAM in call.tags or "lc_source" in call.metadata:
+            return False
+        return self._speakers.include(path_of(call.metadata), call.has_tools, self._late)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
+        super().on_chain_start(serialized, inputs, **run)
+        metadata = run.get("metadata") or {}
+        if run.get("name") == metadata.get("langgraph_node"):
+            node = {path_of(metadata)}
+            self._late = self._late | node if _is_answered(inputs) else self._late - node
+
+
+def _is_answered(state: Any) -> bool:
+    match messages_in(state):
+        case [*_, AIMessage(tool_calls=[])]:
+            return True
+    return False
 
 
 def _node_names(graph: Graph) -> Iterator[str]:
@@ -77,14 +106,20 @@ def _node_names(graph: Graph) -> Iterator[str]:
             yield from _node_names(inner)
 
 
-def _speaks_last(graph: Graph | None, path: Path, has_tools: bool) -> bool:
-    if not path:
+def _speaks_last(
+    graph: Graph | None, path: Path, depth: int, has_tools: bool, late: frozenset[Path]
+) -> bool:
+    """`graph` holds the node at that `depth` of the path."""
+    if depth == len(path):
         return True
-    if graph is None or path[0] not in (leads := successors(graph)):
+    if graph is None or (node := path[depth]) not in (leads := successors(graph)):
         return False
-    node = path[0]
     if _is_agent(graph):
         return node == "model" and not any(map(_guards, _middleware(graph)))
+
+    # Such a function more likely writes a summary or a memory than a second answer.
+    if path[: depth + 1] in late and not isinstance(graph.nodes[node].bound, Pregel):
+        return False
 
     def runs_tools(name: str) -> bool:
         by_hand = has_tools and leads[name] == {node}
@@ -93,7 +128,7 @@ def _speaks_last(graph: Graph | None, path: Path, has_tools: bool) -> bool:
     return (
         END in leads[node]
         and all(map(runs_tools, leads[node] - {END, node}))
-        and _speaks_last(subgraph(graph, node), path[1:], has_tools)
+        and _speaks_last(subgraph(graph, node), path, depth + 1, has_tools, late)
     )
 
 

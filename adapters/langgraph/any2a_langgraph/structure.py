@@ -28,6 +28,12 @@ def path_of(metadata: Mapping[str, Any]) -> Path:
     return tuple(place.partition(":")[0] for place in places if place and not place.isdigit())
 
 
+def messages_in(state: Any) -> Any:
+    """Of a state that is a mapping or an object. Empty if it has none."""
+    held = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", ())
+    return held or ()
+
+
 def subgraph(graph: Graph, node: str) -> Graph | None:
     """The graph that a node is, or that its function calls."""
     inner = graph.nodes[node].subgraphs if node in graph.nodes else ()

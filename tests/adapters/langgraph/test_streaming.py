@@ -40,8 +40,26 @@ def speaker(llm):
     return lambda state: {"messages": [llm.invoke(state["messages"])]}
 
 
+def noting(llm):
+    def note(state):
+        llm.invoke("Take notes.")
+
+    return note
+
+
+async def test_a_last_node_that_follows_the_answer_does_not_stream(served, model, llm):
+    model.play(spelled("Answer.", "She likes teal."))
+    assert await streamed(served(line_of(speaker(llm), noting(llm)))) == ("", "Answer.")
+
+
+async def test_of_agents_in_a_row_the_last_streams(served, model, llm):
+    model.play(spelled("Notes.", "Answer."))
+    graph = line_of(create_agent(llm), create_agent(llm))
+    assert await streamed(served(graph)) == ("Answer.", "Answer.")
+
+
 async def test_only_the_last_node_streams_unless_others_are_named(served, model, llm):
-    graph = line_of(speaker(llm), speaker(llm))
+    graph = line_of(noting(llm), speaker(llm))
     for nodes, text in [(None, "Answer."), (["step0"], "Notes."), ([], "")]:
         model.play(spelled("Notes.", "Answer."))
         remote = served(LangGraphAdapter(graph, stream_nodes=nodes))
@@ -49,7 +67,7 @@ async def test_only_the_last_node_streams_unless_others_are_named(served, model,
 
 
 async def test_a_named_subgraph_streams_its_own_answer(served, model, llm):
-    graph = StateGraph(MessagesState).add_node("team", line_of(speaker(llm), speaker(llm)))
+    graph = StateGraph(MessagesState).add_node("team", line_of(noting(llm), speaker(llm)))
     graph.add_node("log", lambda state: None).add_edge(START, "team").add_edge("team", "log")
     for nodes, text in [(None, ""), (["team"], "Answer.")]:
         model.play(spelled("Notes.", "Answer."))
