@@ -33,7 +33,7 @@ from any2a.adapter import (
     file_name,
 )
 from any2a_openai_agents.history import Conversation, Item, parse_arguments, sendable
-from any2a_openai_agents.team import Team
+from any2a_openai_agents.team import Team, remote_behind
 
 
 class MustWait(Exception):
@@ -138,7 +138,9 @@ class Recorder(RunHooks[Any]):
     ) -> None:
         self.emit(Progress.using(tool.name))
         await self._their_hooks.on_tool_start(context, agent, tool)
-        await self.turn.checkpoint(self.history.encode, starting=_call_id(context, tool))
+        # The gate marks a remote call itself, as one that does not hold up a handover.
+        if not remote_behind(tool):
+            await self.turn.checkpoint(self.history.encode, starting=_call_id(context, tool))
 
     async def on_tool_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object

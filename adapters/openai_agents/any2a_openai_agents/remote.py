@@ -18,7 +18,7 @@ from any2a import Directory, RemoteAgent, RemoteTool
 from any2a.adapter import NO_RESULT, ToolCall, deny_approvals, relay_call
 from any2a_openai_agents.history import parse_arguments
 from any2a_openai_agents.hooks import Recorder
-from any2a_openai_agents.team import function_tools
+from any2a_openai_agents.team import function_tools, remote_behind
 
 running: ContextVar[Recorder | None] = ContextVar("any2a_openai_agents_run", default=None)
 
@@ -83,9 +83,9 @@ async def resume_remote(
     agents = [recorder.team.starting(recorder.history.agent, guarded=False)]
     for agent in [*agents, *recorder.team.everyone]:
         for tool in function_tools(agent):
-            if tool.name != call.name or not isinstance(tool.on_invoke_tool, _Invoker):
+            if tool.name != call.name or not (remote := remote_behind(tool)):
                 continue
-            result = await recorder.gate.call_remote(call, tool.on_invoke_tool.remote)
+            result = await recorder.gate.call_remote(call, remote)
             return (
                 result
                 if result is NO_RESULT

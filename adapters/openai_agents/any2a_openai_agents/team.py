@@ -8,6 +8,7 @@ from typing import Any
 from agents import Agent, FunctionTool, Handoff
 from agents.mcp import MCPServer
 
+from any2a import RemoteTool
 from any2a.adapter import Tool, in_factory, needs_approval
 
 
@@ -66,6 +67,11 @@ class Team:
 
 def function_tools(agent: Agent[Any]) -> list[FunctionTool]:
     return [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
+
+
+def remote_behind(tool: object) -> RemoteTool | None:
+    remote = getattr(getattr(tool, "on_invoke_tool", None), "remote", None)
+    return remote if isinstance(remote, RemoteTool) else None
 
 
 def _reachable(

@@ -66,7 +66,7 @@ class RemoteAgentTool(AgentTool):
             waiting=asked[-1]["reason"]["link"] if asked else None,
             decision=_decision(asked[-1]["response"]) if asked else False,
             links=agent.state.get(_LINKS) or (),
-            call_id=f"{call_id}:{len(asked)}",
+            call_id=call_id,
         )
         agent.state.set(_LINKS, [*(agent.state.get(_LINKS) or ()), step.link][-_MOST_LINKS:])
         if step.approvals:

@@ -168,6 +168,7 @@ async def test_structured_output_is_not_streamed_and_must_fit(make, model, host)
     model.play([['{"response":', " [1]}"], "Not JSON."])
     clerk = host(make(output_type=list[int]))
 
-    [reply] = [event async for event in clerk.stream("Count.")]
+    *earlier, reply = [event async for event in clerk.stream("Count.")]
 
+    assert "response" not in repr(earlier)
     assert reply.data == [1] and ended(clerk, "Again.", reply).state == State.FAILED
