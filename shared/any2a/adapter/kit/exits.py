@@ -19,7 +19,7 @@ _in_turn: ContextVar[bool] = ContextVar("any2a_contains_tasks", default=False)
 def contained_tasks() -> Iterator[None]:
     """Make `SystemExit` an error in the tasks that start from here. Others are left alone."""
     loop = asyncio.get_running_loop()
-    found: object = loop.get_task_factory()
+    found: Any = loop.get_task_factory()
     factory: Any = found if isinstance(found, _TaskFactory) else _TaskFactory(found)
     loop.set_task_factory(factory)
     factory.turns += 1
@@ -29,7 +29,7 @@ def contained_tasks() -> Iterator[None]:
     finally:
         _in_turn.reset(token)
         factory.turns -= 1
-        current: object = loop.get_task_factory()
+        current: Any = loop.get_task_factory()
         if not factory.turns and current is factory:
             loop.set_task_factory(factory.previous)
 
