@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         current_turn,
     )
     from any2a.client import (
+        DelegateStep,
         Directory,
         RemoteAgent,
         RemoteAgentError,
@@ -37,6 +38,7 @@ __all__ = [
     "Approval",
     "AuthRequired",
     "Data",
+    "DelegateStep",
     "Delta",
     "Directory",
     "Factory",
@@ -66,6 +68,7 @@ _HOMES = {
     **dict.fromkeys(["Server", "serve", "to_a2a", "to_executor"], "_serving"),
     **dict.fromkeys(
         [
+            "DelegateStep",
             "Directory",
             "RemoteAgent",
             "RemoteAgentError",

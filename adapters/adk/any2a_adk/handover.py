@@ -14,9 +14,8 @@ from google.adk.agents.run_config import StreamingMode  # type: ignore[attr-defi
 from google.adk.events import Event
 from google.genai import types
 
-from any2a import RemoteAgent, RemoteDelegate
+from any2a import DelegateStep, RemoteAgent, RemoteDelegate
 from any2a.adapter import Answer, Approval, Delta, current_turn
-from any2a.client import DelegateStep
 from any2a_adk.answers import output_of, record_answer
 from any2a_adk.content import Message, part_of
 from any2a_adk.history import CONFIRMATION, INPUT_REQUEST
