@@ -88,7 +88,9 @@ def explain_model_error(error: BaseException, *, dropped: int, kept: int) -> Bas
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
+    seen: set[int] = set()  # CrewAI raises an error from itself.
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
         yield error
         if isinstance(error, BaseExceptionGroup):  # As from a model with fallbacks.
             for member in error.exceptions:
