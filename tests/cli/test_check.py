@@ -191,7 +191,8 @@ def test_the_expected_answer_passes_and_the_dialect_is_named(any2a, url):
     result = any2a("check", url, "--strict", "--send", "say Three left.", "--expect", "three")
 
     assert result.exit_code == 0
-    assert "dialect is any2a" in result.stdout
+    assert "dialect is plain A2A" in result.stdout
+    assert "dialect is any2a" in any2a("check", url, "--send", "order").stdout
 
 
 def test_a_signature_is_verified_with_the_given_key(any2a, check, site, url):
