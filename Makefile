@@ -9,6 +9,8 @@ EXTRAS := all $(subst _,-,$(basename $(notdir $(SHARING))))
 PROJECT := --editable . --requirement pyproject.toml $(EXTRAS:%=--extra %)
 # Three workers even on two cores: the tests of leases and timeouts mostly wait.
 PYTEST := $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
+# Some CI images set this. The tests start many processes, which would each compile their imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-matrix test-providers environments lint test-install test-lowest test-newest bench chaos constraints
 
