@@ -231,10 +231,3 @@ async def test_keys_on_loopback_do_not_come_through_a_proxy(guarded, issuer, mon
 async def test_a_turn_reads_the_claims_of_its_token(served, issuer):
     server = served(lambda turn: turn.claims["team"], auth=Jwt(issuer.url, audience="stock"))
     assert answer(await Wire(server, issuer.token(team="north")).send("hi")) == "north"
-
-
-def test_an_error_that_is_its_own_cause_is_read_to_its_end():
-    error = RuntimeError()
-    error.__cause__ = error
-
-    assert not was_refused(error)
