@@ -2,9 +2,13 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from pydantic_core import to_json
 
 from any2a.adapter import File, Turn, file_name
 
@@ -35,7 +39,7 @@ def _block_of(file: File) -> dict[str, Any]:
     }
 
 
-def files_in(blocks: Iterable[Any]) -> Iterator[File]:
+def _files_in(blocks: Iterable[Any]) -> Iterator[File]:
     for block in blocks:
         if isinstance(block, Mapping) and block.get("type") in ("image", "audio", "video", "file"):
             media_type = block.get("mime_type") or ""
@@ -47,8 +51,12 @@ def files_in(blocks: Iterable[Any]) -> Iterator[File]:
                 yield File(name, url=block["url"], media_type=media_type)
 
 
+def message_files(message: BaseMessage) -> list[File]:
+    return [] if isinstance(message.content, str) else list(_files_in(message.content_blocks))
+
+
 def artifact_files(result: ToolMessage) -> Iterator[File]:
-    return files_in(result.artifact if isinstance(result.artifact, list) else [result.artifact])
+    return _files_in(result.artifact if isinstance(result.artifact, list) else [result.artifact])
 
 
 def is_blank(message: object) -> bool:
@@ -57,3 +65,27 @@ def is_blank(message: object) -> bool:
         return False
     kinds = {block["type"] for block in message.content_blocks}
     return not (message.tool_calls or message.invalid_tool_calls or kinds - {"text", "reasoning"})
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+
+
+def answers_as_input(turn: Turn) -> Turn:
+    """What the caller said to a request of `to_answer`'s, as a message of its own."""
+    answers = turn.answers.values()
+    words = (("yes" if each else "no") if isinstance(each, bool) else each for each in answers)
+    text = "\n".join(map(as_text, words))
+    data = [each for each in answers if not isinstance(each, str | bool)]
+    return replace(turn, text=text, prompt=text, data=data, resumes=False)
+
+
+def converted_arguments(tool: BaseTool, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+    """As the tool will get them: converted, and without those that it does not take."""
+    schemas: list[Any] = [tool.args_schema, tool.tool_call_schema]
+    for schema in schemas:
+        # A JSON schema converts nothing, and a call that does not fit will not run.
+        with suppress(Exception):
+            converted = schema.model_validate(arguments)
+            return dict(converted.model_dump(mode="json", exclude_unset=True, by_alias=True))
+    return arguments

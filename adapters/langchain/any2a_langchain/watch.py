@@ -1,7 +1,8 @@
 """What a run's models and tools do, seen through callbacks. The LangGraph adapter uses this too."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -14,7 +15,6 @@ from any2a.adapter import (
     Answer,
     Delta,
     Emit,
-    Failed,
     Progress,
     Refused,
     Turn,
@@ -30,6 +30,15 @@ _REASON_OF_ERROR = {
     "LengthFinishReasonError": "length",
     "ContentFilterFinishReasonError": "content_filter",
 }
+
+
+@contextmanager
+def explain_cut_off() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        check_ending(_REASON_OF_ERROR.get(type(error).__name__), usable=False)
+        raise
 
 
 @dataclass
@@ -50,11 +59,12 @@ class Watch(BaseCallbackHandler):
 
     run_inline = raise_error = True
 
-    def __init__(self, turn: Turn, emit: Emit) -> None:
+    def __init__(self, turn: Turn, emit: Emit, *, reports_own_tools: bool = True) -> None:
         self.tool_started = False
         self.saw_blank = False
         """Whether a response was empty or only reasoning."""
         self._turn, self._emit = turn, emit
+        self._reports_own_tools = reports_own_tools
         self._task = asyncio.current_task()
         self._calls: dict[UUID, ModelCall] = {}
         self._in_tools: set[UUID | None] = set()
@@ -78,10 +88,6 @@ class Watch(BaseCallbackHandler):
 
     def explain(self, error: BaseException) -> BaseException:
         """An error that tells the caller why the model gave no answer, or else `error`."""
-        try:
-            check_ending(_REASON_OF_ERROR.get(type(error).__name__), usable=False)
-        except (Failed, Refused) as clearer:
-            return clearer
         if self._refused is None or not was_refused(error):
             return error
         call = self._refused
@@ -104,7 +110,8 @@ class Watch(BaseCallbackHandler):
         self._stop_if_canceled()
         self.tool_started = True
         self._in_tools.add(run_id)
-        self._emit(Progress.using(serialized["name"]))
+        if self._reports_own_tools or kwargs.get("parent_run_id") in self._in_tools:
+            self._emit(Progress.using(serialized["name"]))
 
     def on_chat_model_start(
         self,

@@ -30,13 +30,13 @@ from any2a.adapter import (
     as_result,
     per_turn,
 )
-from any2a_langchain.messages import MEDIA_TYPES
+from any2a_langchain.messages import MEDIA_TYPES, answers_as_input
 from any2a_langgraph import content
 from any2a_langgraph.calls import SEES_CALLS, with_separate_calls
 from any2a_langgraph.durable import can_resume
 from any2a_langgraph.handover import received
 from any2a_langgraph.history import reopen
-from any2a_langgraph.pauses import Pause, Start, as_text
+from any2a_langgraph.pauses import Pause, Start
 from any2a_langgraph.run import Run
 from any2a_langgraph.runtime import callers_store, default_context
 from any2a_langgraph.state import Thread
@@ -162,7 +162,7 @@ class LangGraphAdapter(Adapter):
     async def _start(self, turn: Turn, thread: Thread) -> Start | Pause:
         """What the graph runs with, or what it still waits for after a crash."""
         if turn.resumes and thread.before.asked:
-            turn = _answers_as_input(turn)
+            turn = answers_as_input(turn)
         if not (turn.resumes or turn.recovers):
             thread.begin_anew()
             thread.record.received = received(turn)
@@ -194,15 +194,6 @@ class LangGraphAdapter(Adapter):
 def _paused(thread: Thread, pause: Pause) -> Paused:
     thread.save(paused_at=pause.checkpoint_id, pause_id=str(uuid4()), gates=pause.gates)
     return Paused(pause.requests)
-
-
-def _answers_as_input(turn: Turn) -> Turn:
-    """What the caller said to a request of `to_answer`'s, as a message of its own."""
-    answers = turn.answers.values()
-    words = (("yes" if each else "no") if isinstance(each, bool) else each for each in answers)
-    text = "\n".join(map(as_text, words))
-    data = [each for each in answers if not isinstance(each, str | bool)]
-    return replace(turn, text=text, prompt=text, data=data, resumes=False)
 
 
 def _check_graph(agent: object) -> None:

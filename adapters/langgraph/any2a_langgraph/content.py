@@ -18,7 +18,7 @@ from langgraph.constants import START
 from langgraph.graph.state import CompiledStateGraph
 
 from any2a.adapter import Answer, File, Turn
-from any2a_langchain.messages import artifact_files, files_in, human_message
+from any2a_langchain.messages import artifact_files, human_message, message_files
 from any2a_langgraph.handover import remote_extras
 from any2a_langgraph.structure import Graph
 
@@ -97,7 +97,7 @@ def _from_messages(history: list[Any], data: Any) -> Answer:
     last = next((m for m in new if isinstance(m, AIMessage | ToolMessage)), AIMessage(""))
     results = takewhile(lambda m: not isinstance(m, HumanMessage), new)
     made = [list(artifact_files(m)) for m in results if isinstance(m, ToolMessage)]
-    files = [*chain.from_iterable(reversed(made)), *files_in(last.content_blocks)]
+    files = [*chain.from_iterable(reversed(made)), *message_files(last)]
     if data is not None:
         return Answer(data=data, files=files)
     return Answer(str(last.text), files=files, **remote_extras(last))

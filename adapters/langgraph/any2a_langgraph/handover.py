@@ -14,7 +14,7 @@ from langgraph.func import task
 
 from any2a import RemoteAgent, RemoteDelegate
 from any2a.adapter import Data, Delta, Turn
-from any2a_langchain.messages import LINK, content_of, files_in
+from any2a_langchain.messages import LINK, content_of, message_files
 from any2a_langgraph.calls import Calls
 from any2a_langgraph.relay import Step, ask, plain_step, recoverable, recoverable_sync, waits
 from any2a_langgraph.structure import Path, messages_in, path_of
@@ -97,7 +97,7 @@ def _message_for(delegate: RemoteDelegate, state: Any) -> tuple[dict[str, Any], 
         raise ValueError(f"The node {delegate.name} needs a state with a human message.")
     own = (m.response_metadata for m in messages if m.name == delegate.name)
     links = [metadata[LINK] for metadata in own if LINK in metadata]
-    text, files = str(asked.text), list(files_in(asked.content_blocks))
+    text, files = str(asked.text), message_files(asked)
     calls = Calls.current()
     parts = calls.thread.record.received if calls else {}
     # What an earlier node has edited out of the message must not be sent either.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
@@ -13,7 +12,6 @@ from langchain_core.messages import ToolCall
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt, PregelTask, StateSnapshot
-from pydantic_core import to_json
 
 from any2a.adapter import (
     DENIED,
@@ -25,7 +23,7 @@ from any2a.adapter import (
     Request,
     Turn,
 )
-from any2a_langchain.messages import LINK
+from any2a_langchain.messages import LINK, as_text, converted_arguments
 from any2a_langgraph.calls import SEES_CALLS
 from any2a_langgraph.gates import gate_digest
 from any2a_langgraph.history import messages_of, open_calls
@@ -181,14 +179,10 @@ class Pause:
 def _as_run(call: ToolCall, graph: Graph) -> Mapping[str, Any]:
     """The arguments as the tool will get them: converted, and without those it does not take."""
     tools = [tool for tool in tools_in(graph) if tool.name == call["name"]]
-    schemas: list[Any] = [s for tool in tools for s in (tool.args_schema, tool.tool_call_schema)]
     # Of two agents' tools with one name, it is not known which will run.
-    for schema in schemas if len({tool.description for tool in tools}) == 1 else ():
-        # A JSON schema converts nothing, and a call that does not fit will not run.
-        with suppress(Exception):
-            converted = schema.model_validate(call["args"])
-            return dict(converted.model_dump(mode="json", exclude_unset=True, by_alias=True))
-    return call["args"]
+    if len({tool.description for tool in tools}) != 1:
+        return call["args"]
+    return converted_arguments(tools[0], call["args"])
 
 
 def _has_breakpoint(graph: Graph, node: str) -> bool:
@@ -234,7 +228,3 @@ def _allowed_by(schema: Mapping[str, Any]) -> list[str]:
 
 def _cannot_go_on(name: str) -> Rejected:
     return Rejected(f"{name} did not run, and the agent cannot go on without it.")
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value, fallback=str).decode()

@@ -10,6 +10,8 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.types import StreamMode
 
 from any2a.adapter import AuthRequired, Delta, Emit, Progress, Turn, contained_tasks
+from any2a_langchain.threads import enough_threads
+from any2a_langchain.watch import explain_cut_off
 from any2a_langgraph.calls import Calls
 from any2a_langgraph.content import has_same_response
 from any2a_langgraph.durable import Steps
@@ -17,7 +19,6 @@ from any2a_langgraph.handover import REMOTE_TEXT
 from any2a_langgraph.pauses import Start
 from any2a_langgraph.state import Thread
 from any2a_langgraph.streaming import GraphWatch, Speakers
-from any2a_langgraph.threads import enough_threads
 
 
 class Run:
@@ -37,7 +38,7 @@ class Run:
         config = merge_configs(options, thread.start, {"callbacks": callbacks})
         config["recursion_limit"] = options["recursion_limit"]  # Merging drops LangChain's default.
         try:
-            with calls.running(), contained_tasks(), enough_threads():
+            with calls.running(), contained_tasks(), enough_threads(), explain_cut_off():
                 await self._stream(start.input, config, context)
         except BaseException as error:
             # A turn that is handed over ends in cancellation, and needs the owner's checkpoints.

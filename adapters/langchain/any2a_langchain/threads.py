@@ -1,4 +1,4 @@
-"""Room for sync nodes and tools, which LangGraph runs in the event loop's default executor."""
+"""Room for sync tools and steps, which LangChain runs in the event loop's default executor."""
 
 import asyncio
 import gc

@@ -1,0 +1,73 @@
+"""What a runnable is made of."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
+from langchain_core.runnables.fallbacks import RunnableWithFallbacks
+from langchain_core.runnables.retry import RunnableRetry
+from langchain_core.tools import BaseTool
+
+AnyRunnable: TypeAlias = Runnable[Any, Any]
+
+
+def is_classic(part: object, name: str) -> bool:
+    """Whether it is of that class of `langchain_classic`, which is slow to import."""
+    return any(
+        base.__name__ == name and base.__module__.startswith("langchain")
+        for base in type(part).__mro__
+    )
+
+
+def unbound(runnable: AnyRunnable) -> AnyRunnable:
+    """What `with_config`, `with_types` and `bind` have wrapped."""
+    return unbound(runnable.bound) if isinstance(runnable, RunnableBinding) else runnable
+
+
+def steps_of(runnable: AnyRunnable) -> list[AnyRunnable]:
+    """Those that run one after another, without their wrappers."""
+    if isinstance(runnable, RunnableBinding | RunnableRetry):
+        return steps_of(runnable.bound)
+    if isinstance(runnable, RunnableWithFallbacks):
+        return steps_of(runnable.runnable)
+    if isinstance(runnable, RunnableSequence):
+        return [inner for step in runnable.steps for inner in steps_of(step)]
+    return [runnable]
+
+
+def reachable(root: object, *, into_tools: bool = True) -> Iterator[object]:
+    """`root`, the runnables inside it, and those that its functions name. Each comes once."""
+    seen, waiting = {}, [root]
+    while waiting:
+        part = waiting.pop()
+        if id(part) not in seen:
+            seen[id(part)] = part
+            yield part
+            if into_tools or not isinstance(part, BaseTool | BaseRetriever):
+                waiting += reversed(list(_parts(part)))
+
+
+def _parts(part: object) -> Iterator[object]:
+    held: list[Any] = []
+    if inspect.isfunction(part):
+        with suppress(ValueError):  # It names a variable that is not yet set.
+            names = inspect.getclosurevars(part)
+            held = [*names.nonlocals.values(), *names.globals.values()]
+    elif not isinstance(part, BaseLanguageModel):
+        held = list(vars(part).values())
+    while held:
+        value = held.pop(0)
+        if isinstance(value, dict | list | tuple):
+            items = value.values() if isinstance(value, dict) else value
+            # A RunnableBranch holds pairs. Deeper than that is data.
+            held += [each for each in items if isinstance(each, Runnable | tuple)]
+        elif isinstance(value, Runnable) or inspect.isfunction(value) or _is_agent(value):
+            yield value
+
+
+def _is_agent(value: object) -> bool:
+    return is_classic(value, "BaseSingleActionAgent") or is_classic(value, "BaseMultiActionAgent")
