@@ -24,9 +24,10 @@ class Conversation(BaseModel):
     gate: GateState = Field(default_factory=GateState)
     ending: str | None = None
     """The result with which a filter of the owner's ends the run, once its round is whole."""
-    _round: list[FunctionCallContent] = PrivateAttr(default_factory=list)
+    # Pydantic copies these defaults, which costs far less than its call of a default_factory.
+    _round: list[FunctionCallContent] = PrivateAttr([])
     _input_at: int | None = PrivateAttr(default=None)
-    _stored: dict[int, tuple[ChatMessageContent, Any]] = PrivateAttr(default_factory=dict)
+    _stored: dict[int, tuple[ChatMessageContent, Any]] = PrivateAttr({})
     """By `id`, each message and its stored form, so that a long history is converted only once."""
 
     @classmethod

@@ -1,10 +1,11 @@
 import asyncio
 import json
 import sys
+from collections import Counter
 from threading import Event
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, PrivateAttr
 from semantic_kernel.agents import (
     BooleanResult,
     ConcurrentOrchestration,
@@ -14,6 +15,7 @@ from semantic_kernel.agents import (
     RoundRobinGroupChatManager,
     SequentialOrchestration,
     StandardMagenticManager,
+    StringResult,
 )
 from semantic_kernel.agents.orchestration.tools import structured_outputs_transform
 from semantic_kernel.agents.runtime import InProcessRuntime
@@ -182,6 +184,53 @@ async def test_a_group_chat_asks_the_caller_and_keeps_its_count_of_rounds(model,
         assert (asked.requests[0].text, reply.text) == ("Which?", "Settled.")
     assert "A lamp." in model.requests[-1].transcript
     assert manager.current_round == 0
+
+
+class BySet(AskAfterTheBuyer):
+    spoke: set[str] = Field(default_factory=set)
+
+    def choose(self, names):
+        if len(self.spoke) == len(names):
+            self.spoke.clear()
+        self.spoke.add(name := next(name for name in names if name not in self.spoke))
+        return name
+
+    async def select_next_agent(self, chat_history, participant_descriptions):
+        return StringResult(result=self.choose(list(participant_descriptions)), reason="")
+
+
+class ByCounter(BySet):
+    turns: Counter[str] = Field(default_factory=Counter)
+
+    def choose(self, names):
+        self.turns.update([name := min(names, key=lambda name: self.turns[name])])
+        return name
+
+
+class ByPrivateLog(BySet):
+    _log: dict = PrivateAttr(default_factory=lambda: {"names": []})
+
+    def choose(self, names):
+        self._log["names"].append(name := names[len(self._log["names"]) % len(names)])
+        return name
+
+
+@pytest.mark.parametrize("kind", [AskAfterTheBuyer, BySet, ByCounter, ByPrivateLog])
+async def test_a_manager_goes_on_from_the_state_that_it_paused_in(model, host, team, kind):
+    class AskAfterEach(kind):
+        async def should_request_user_input(self, chat_history):
+            return BooleanResult(result=chat_history[-1].name is not None, reason="")
+
+    model.play(speaker)
+    manager = AskAfterEach(human_response_function=from_the_console)
+    remote = host(team(GroupChatOrchestration, manager=manager))
+
+    for _ in range(2):
+        reply, speakers = None, []
+        for _ in range(5):
+            reply = await remote.ask("Go on.", after=reply)
+            speakers.append(reply.text)
+        assert speakers == ["triage", "buyer", "triage", "buyer", "triage"]
 
 
 @each_kind

@@ -1,25 +1,18 @@
-"""Stand-ins for an orchestration's members, manager and user, which go through the gate."""
+"""Stand-ins for an orchestration's members and user, which go through the gate."""
 
 import asyncio
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import suppress
-from copy import copy
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 from semantic_kernel import Kernel
 from semantic_kernel.agents import (
-    BooleanResult,
     ChatCompletionAgent,
-    GroupChatManager,
-    MessageResult,
-    StringResult,
 )
 from semantic_kernel.agents.orchestration.handoffs import HANDOFF_PLUGIN_NAME
-from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
 from semantic_kernel.contents import (
     AuthorRole,
     ChatMessageContent,
@@ -28,7 +21,6 @@ from semantic_kernel.contents import (
 
 from any2a.adapter import NO_RESULT, Emit, Question, ToolCall, ToolGate
 from any2a_semantic_kernel.calls import Scope
-from any2a_semantic_kernel.model import counted, stand_in
 from any2a_semantic_kernel.orchestration.state import TeamState
 from any2a_semantic_kernel.run import AgentRun
 from any2a_semantic_kernel.state import Conversation, calls_in
@@ -175,60 +167,3 @@ def _handoffs(conversation: Conversation) -> list[tuple[str, dict[str, Any]]]:
         for call in calls_in(last)
         if call.plugin_name == HANDOFF_PLUGIN_NAME
     ]
-
-
-class Manager:
-    """A group chat's manager, which counts rounds and may ask a model, so each run has a copy."""
-
-    def __init__(self, manager: GroupChatManager, steps: Steps) -> None:
-        self._original, self._steps = manager, steps
-        own = {n: copy(v) for n, v in manager if isinstance(v, list | dict | set)} | {
-            name: stand_in(value, counted(steps.scope.turn))
-            for name, value in manager
-            if isinstance(value, ChatCompletionClientBase)
-        }
-        self._manager = manager.model_copy(update=own)
-        self.human_response_function = manager.human_response_function and steps.ask_user
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._manager, name)
-
-    async def should_request_user_input(self, history: Any) -> BooleanResult:
-        return BooleanResult(**await self._decide("should_request_user_input", False, history))
-
-    async def should_terminate(self, history: Any) -> BooleanResult:
-        return BooleanResult(**await self._decide("should_terminate", True, history))
-
-    async def select_next_agent(self, history: Any, members: dict[str, str]) -> StringResult:
-        decision = StringResult(**await self._decide("select_next_agent", "", history, members))
-        if decision.result not in members and not self._steps.stopped:
-            raise ValueError(f"The manager chose {decision.result!r}, who is not a member.")
-        return decision
-
-    async def filter_results(self, history: Any) -> MessageResult:
-        if self._steps.stopped:
-            return MessageResult(
-                result=ChatMessageContent(AuthorRole.ASSISTANT, content=""), reason=""
-            )
-        return await self._manager.filter_results(history)
-
-    async def _decide(self, method: str, filler: object, *arguments: object) -> dict[str, Any]:
-        async def decide() -> str:
-            decision = await getattr(self._manager, method)(*arguments)
-            return json.dumps([decision.result, decision.reason, self._changed_fields()])
-
-        step = partial(self._steps.gate.call, invoke=decide, label="")
-        if (decided := await self._steps.take("<manager>", step)) is None:
-            return {"result": filler, "reason": ""}
-        result, reason, fields = json.loads(decided)
-        for name, value in fields.items():
-            setattr(self._manager, name, value)
-        return {"result": result, "reason": reason}
-
-    def _changed_fields(self) -> dict[str, Any]:
-        fields = {}
-        for name, value in self._manager:
-            with suppress(TypeError):  # A service or a function is not the run's to change.
-                if (plain := json.dumps(value)) != json.dumps(getattr(self._original, name)):
-                    fields[name] = json.loads(plain)
-        return fields

@@ -25,8 +25,9 @@ from semantic_kernel.contents import ChatMessageContent
 from any2a.adapter import Answer, Emit, Paused, Profile, Rejected, Tool, ToolGate, Turn, as_answer
 from any2a_semantic_kernel.calls import Scope
 from any2a_semantic_kernel.model import counted, stand_in
+from any2a_semantic_kernel.orchestration.manager import Manager
 from any2a_semantic_kernel.orchestration.state import TeamState
-from any2a_semantic_kernel.orchestration.steps import SEEN, TRUNCATED, Manager, Member, Steps
+from any2a_semantic_kernel.orchestration.steps import SEEN, TRUNCATED, Member, Steps
 from any2a_semantic_kernel.profile import image_types
 
 _KINDS = (
