@@ -59,6 +59,7 @@ def test_a_target_is_found(any2a, files, target, name):
         ({}, "localhost:8000", "http://"),
         ({"mine.py": ECHO}, "mine.py:agent", "Try mine.py:echo."),
         ({"mine.py": ECHO + "def other(text): ..."}, "mine.py", "mine.py:echo or mine.py:other"),
+        ({"mine.py": "def build(): ...\ndef main(): ..."}, "mine.py", "If one builds the agent"),
         ({"mine.py": "size = 3"}, "mine.py", "Found no agent"),
         ({"mine.py": "size = 3"}, "mine.py:size", "type int"),
         ({"mine.py": UNCOMPILED}, "mine.py", "compile()"),

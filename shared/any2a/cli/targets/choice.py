@@ -56,6 +56,12 @@ def choose(module: ModuleType, source: str, name: str) -> object:
         )
     usual = [each for each in _USUAL_NAMES if each in names]
     if not usual and len({id(getattr(module, each)) for each in names}) > 1:
+        if rank is _Rank.FUNCTION and not all(_first_parameter(vars(module)[n]) for n in names):
+            raise BadInput(
+                f"Found no agent in {source}, only functions: {', '.join(names)}. If one builds "
+                "the agent, keep what it gives in a top-level variable, or any2a.Factory(function) "
+                f"to make one for each turn. If one answers messages, name it {source}:NAME."
+            )
         raise BadInput(
             f"{source} holds several things to serve. Name one: {_choices(source, names)}."
         )
