@@ -118,6 +118,8 @@ class Hop(Observer):
     async def sending(self, request: SendMessageRequest, *, repeatable: bool) -> None:
         if self._outgoing:
             check_types(self._outgoing.files, self._card)
+        if self._call.resumed:
+            self._recovery.resuming(self._call.resumed)
         await self._recovery.sending(self._key, request, repeatable=repeatable)
 
     async def started(self, job: Reply) -> None:
@@ -140,11 +142,8 @@ class Hop(Observer):
                 raise
         self.link = self._conversations[self._key] = self._link_after(reply)
         if workspace := running_workspace():
-            # A task's files add up, and those from before its pause have been passed on already.
-            earlier = set(self._call.resumed.files if self._call.resumed else ())
-            for file in reply.files:
-                if file not in earlier:
-                    workspace.attach(file)
+            for file in self._recovery.new_files(reply):
+                workspace.attach(file)
             if reply.state is State.AUTH_REQUIRED:
                 raise AuthRequired(sign_in_text(reply))
         return reply

@@ -1,12 +1,13 @@
 """What a durable turn stores of a remote call, so that the next process does not send it anew."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from a2a.types import SendMessageRequest
 
-from any2a.adapter import Usage
+from any2a.adapter import File, Usage
 from any2a.adapter.turn import INTERRUPTED, running_turn
 from any2a.client.errors import RemoteAgentError
 from any2a.client.reply import Reply, State
@@ -28,6 +29,8 @@ class CallRecord:
     """Set once the agent is known to have the message."""
     counted: tuple[int, ...] = ()
     """The task's usage before this call."""
+    passed_on: tuple[str, ...] = ()
+    """The marks of the task's files from before this call."""
 
     @classmethod
     def decode(cls, encoded: str) -> Self:
@@ -74,6 +77,14 @@ class Recovery:
             _url=record.url,
         )
 
+    def resuming(self, paused: Reply) -> None:
+        """A task's files add up, and those from before its pause have been passed on already."""
+        self._record = replace(self._record, passed_on=tuple(map(_mark, paused.files)))
+
+    def new_files(self, reply: Reply) -> list[File]:
+        earlier = self._record.passed_on
+        return [file for file in reply.files if not earlier or _mark(file) not in earlier]
+
     async def sending(self, key: LinkKey, request: SendMessageRequest, *, repeatable: bool) -> None:
         """Closes the gap between sending a message and hearing its task's id."""
         message = request.message
@@ -100,3 +111,8 @@ class Recovery:
             record = self._record = replace(self._record, key=key.encode(), **changes)
             self._workspace.remote_calls[self._call_id] = json.dumps(asdict(record))
             await self._workspace.flush()
+
+
+def _mark(file: File) -> str:
+    content = hashlib.sha256(file.content or b"").hexdigest()
+    return digest(repr((file.name, file.media_type, file.url, content)), 16)
