@@ -1,5 +1,6 @@
 """A sign-in that is asked for before the model has seen the request."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import before_agent
 
 from any2a import AuthRequired, File, RemoteAgent, State, serve
-from any2a.testing import AgentSpec
+from any2a.testing import AgentSpec, Call
 from any2a_adk import AdkAdapter
 from any2a_langgraph import LangGraphAdapter
 from any2a_pydantic_ai import PydanticAIAdapter
@@ -115,3 +116,25 @@ async def test_a_file_that_was_not_kept_is_named():
 
     assert "two chairs" in done.text
     assert "room.png was not kept" in done.text
+
+
+@pytest.mark.parametrize("framework", [adk, langgraph, pydantic_ai])
+async def test_a_call_cut_short_by_anothers_sign_in_may_have_taken_effect(model, framework):
+    paying = asyncio.Event()
+
+    async def pay() -> str:
+        """Pay."""
+        paying.set()
+        await asyncio.Event().wait()
+
+    async def look_up() -> str:
+        """Look the account up."""
+        await paying.wait()
+        raise AuthRequired("Sign in at the kiosk.")
+
+    model.play([[Call("pay"), Call("look_up")], "Done."])
+    with serve(framework.build(AgentSpec(model_url=model.url, tools=[pay, look_up]))) as server:
+        remote = RemoteAgent(server.url)
+        await remote.ask("Here I am.", after=await remote.ask("Pay."))
+
+    assert "may or may not have taken effect" in model.requests[-1].texts("tool")[0]

@@ -62,11 +62,15 @@ class Calls(BaseCallbackHandler):
         if call["id"] in self._denied:
             self._denied.remove(call["id"])
             return unanswered(call, DENIED)
-        result = await (self._once(call, invoke) if once and self.turn.durable else invoke())
-        # Even where the node or its middleware would tell the model instead.
-        if ending := self._endings.pop(call["id"], None):
-            raise ending
-        return result
+
+        async def run() -> Any:
+            result = await invoke()
+            # Even where the node or its middleware would tell the model instead.
+            if ending := self._endings.pop(call["id"], None):
+                raise ending
+            return result
+
+        return await (self._once(call, run) if once and self.turn.durable else run())
 
     def on_tool_error(self, error: BaseException, **kwargs: Any) -> None:
         if isinstance(error, Rejected | AuthRequired | Failed):
@@ -84,6 +88,8 @@ class Calls(BaseCallbackHandler):
             except GraphBubbleUp:
                 await self.checkpoint(ended=id)  # It starts again, as after any pause.
                 raise
+            except AuthRequired:
+                raise  # Left open, for the model to make again after the sign-in.
             except Exception:
                 await self._end(id, result)
                 raise

@@ -148,7 +148,9 @@ class Recorder(RunHooks[Any]):
         call = self.own_call(context)
         if call and call.id not in {*self.errors, *self.stand_ins}:
             await self._record(call, context, result)
-        await self.turn.checkpoint(self.history.encode, ended=_call_id(context, tool))
+        # With no result, a call that has ended would read as one that never started.
+        if (call_id := _call_id(context, tool)) not in self.errors:
+            await self.turn.checkpoint(self.history.encode, ended=call_id)
         await self._their_hooks.on_tool_end(context, agent, tool, result)
 
     async def _record(self, call: ToolCall, context: Any, result: object) -> None:

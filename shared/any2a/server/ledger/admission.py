@@ -25,7 +25,11 @@ MOST_QUEUED = 100
 """In one conversation, so that one slow turn cannot fill the agent for everyone."""
 
 _UNANSWERED = "The user moved on without answering or approving this call, so it did not run."
-_NEEDED_SIGN_IN = "This call did not finish, because the user had to sign in first."
+_NEEDED_SIGN_IN = (
+    "This call did not finish, because the user had to sign in first. If it was only running "
+    "beside the call that needed the sign-in, it may or may not have taken effect: do not repeat "
+    "it unless the user asks."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

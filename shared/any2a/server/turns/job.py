@@ -199,9 +199,9 @@ class Job:
             journal.close()
             if workspace.handed_over:
                 return partial(durable.hand_over, claim=claim, step=journal.latest)
-            # Telling the model to call again after the sign-in would start the remote task twice.
+            # After any other sign-in the model is told to call again, which would repeat work.
             needs_sign_in = outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED
-            if needs_sign_in and not incoming.is_whole and journal.follows_a_remote_task:
+            if needs_sign_in and not incoming.is_whole and journal.can_be_set_aside:
                 step = journal.latest
                 return partial(durable.wait_for_sign_in, claim=claim, step=step, outcome=outcome)
         return self._finish(await runner.wrap_up(turn, start.contents, outcome))

@@ -56,14 +56,15 @@ class Journal:
         return replace(step, changes=replace(changes, state=state, new_files=files))
 
     @property
-    def follows_a_remote_task(self) -> bool:
-        return not self._latest.remote_calls.keys().isdisjoint(self._latest.running)
+    def can_be_set_aside(self) -> bool:
+        """False if a tool of this process has stopped the turn, as only its model can retry it."""
+        return self._follows_a_remote_task() or not self._running
 
     def leave(self, *, now: bool) -> None:
         """Hand the turn over: `now`, or as soon as that interrupts no tool and no model."""
         with self._lock:
             self._leaving = True
-            if now or (self.follows_a_remote_task and not self._runs_a_local_call()):
+            if now or (self._follows_a_remote_task() and not self._runs_a_local_call()):
                 self._hand_over()
 
     def close(self) -> None:
@@ -131,6 +132,9 @@ class Journal:
             attached=list(workspace.files),
             usage=workspace.total_usage,
         )
+
+    def _follows_a_remote_task(self) -> bool:
+        return not self._latest.remote_calls.keys().isdisjoint(self._latest.running)
 
     def _runs_a_local_call(self) -> bool:
         return not self._running.issubset(self._workspace.remote_calls)

@@ -8,18 +8,26 @@ from typing import Any
 import pytest
 
 from any2a._limits import Limits
-from any2a.adapter import Turn
+from any2a.adapter import Approval, File, Turn, current_turn
+from any2a.adapter.factory import Factory
+from any2a.auth import Tokens
 from any2a.testing.contract.approvals import DESKS, LAMPS
 from any2a.testing.contract.gaps import needs
 from any2a.testing.contract.stage import Owner, Stage, calls_with_results, repeat_results
 from any2a.testing.contract.wire import PATIENCE, answer_of, state_of
 from any2a.testing.script import Call, Hold
 
+_ALICE = Tokens({"first": "alice", "second": "alice"})
+
+
+def _serve(stage: Stage, folder: Path, agent: object, **options: Any) -> Owner:
+    """Serve on the folder's store. Stopping it waits for no step to end."""
+    store, limits = f"sqlite:///{folder / 'agents.db'}", Limits(drain_seconds=0)
+    return stage.serve(agent, store=store, limits=limits, durable=True, **options)
+
 
 def _deploy(stage: Stage, folder: Path, **spec: Any) -> Owner:
-    """Serve a fresh agent on the folder's store. Stopping it waits for no step to end."""
-    store, limits = f"sqlite:///{folder / 'agents.db'}", Limits(drain_seconds=0)
-    return stage.serve(stage.build(**spec), store=store, limits=limits, durable=True)
+    return _serve(stage, folder, stage.build(**spec))
 
 
 class _Bank:
@@ -120,6 +128,53 @@ class DurableTests:
 
         assert bank.payments == 1 and "may or may not" in stage.seen.results[0]
 
+    @needs("durable")
+    def test_a_turn_that_lost_its_token_goes_on_where_it_was(
+        self, stage: Stage, tmp_path: Path
+    ) -> None:
+        bank, tokens = _Bank(), []
+
+        def make(turn: Turn) -> object:
+            tokens.append(turn.token)
+            return stage.build(tools=[bank.pay])
+
+        stage.model.play([Call("pay"), "Check with the bank."])
+        old = _serve(stage, tmp_path, Factory(make), auth=_ALICE)
+        task = old.signed_in("first").begin("Pay.")
+        assert bank.reached.wait(PATIENCE)
+        old.stop()
+        alice = _serve(stage, tmp_path, Factory(make), auth=_ALICE).signed_in("second")
+        alice.wait_for(task["id"], "auth-required")
+
+        done = alice.send("Here I am.", taskId=task["id"])
+
+        assert (answer_of(done), tokens[-1]) == ("Check with the bank.", "second")
+        assert "may or may not" in stage.seen.results[0]
+        assert "sign" not in stage.seen.transcript
+
+    @needs("durable")
+    def test_a_tool_that_lost_its_token_is_called_again_after_the_sign_in(
+        self, stage: Stage, tmp_path: Path
+    ) -> None:
+        def whoami() -> str:
+            """Tell who is calling."""
+            return f"Holder of {current_turn().token}"
+
+        hold = Hold()
+        stage.model.play([[hold], Call("whoami"), Call("whoami"), repeat_results])
+        old = _serve(stage, tmp_path, stage.build(tools=[whoami]), auth=_ALICE)
+        task = old.signed_in("first").begin("Who am I?")
+        assert hold.reached.wait(PATIENCE)
+        old.stop()
+        new = _serve(stage, tmp_path, stage.build(tools=[whoami]), auth=_ALICE)
+        alice = new.signed_in("second")
+        alice.wait_for(task["id"], "auth-required")
+
+        done = alice.send("Here I am.", taskId=task["id"])
+
+        assert "Holder of second" in answer_of(done)
+        assert "make the call again" in stage.seen.transcript
+
     @needs("durable", "remote_tool")
     def test_a_remote_call_is_picked_up_and_not_sent_again(
         self, stage: Stage, tmp_path: Path
@@ -146,3 +201,30 @@ class DurableTests:
 
         assert "The year is closed." in answer_of(new.wait_for(task["id"], "completed"))
         assert jobs == ["Close the year."]
+
+    @needs("durable", "remote_tool", "approvals")
+    def test_a_remote_tasks_files_arrive_once_across_its_pause_and_a_handover(
+        self, stage: Stage, tmp_path: Path
+    ) -> None:
+        started, may_finish = Event(), Event()
+
+        def books(turn: Turn) -> Approval | str:
+            turn.attach(File("receipt.txt" if turn.resumes else "quote.txt", b"12"))
+            if not turn.resumes:
+                return Approval("pay")
+            started.set()
+            may_finish.wait(PATIENCE)
+            return "Paid."
+
+        remotes = [stage.serve(books, store=f"sqlite:///{tmp_path / 'books.db'}").remote]
+        stage.model.play([Call("books", message="Pay."), repeat_results])
+        old = _deploy(stage, tmp_path, remotes=remotes)
+        task = old.begin("yes", taskId=old.send("Have it paid.")["id"])
+        assert started.wait(PATIENCE)
+        old.stop()
+
+        new = _deploy(stage, tmp_path, remotes=remotes)
+        may_finish.set()
+
+        done = new.remote.wait_sync(task["id"])
+        assert sorted(file.name for file in done.files) == ["quote.txt", "receipt.txt"]
