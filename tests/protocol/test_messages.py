@@ -70,7 +70,7 @@ async def test_each_ending_returns_with_its_reason(client, text, ending, says):
         assert state(end) == ending
         assert end["status"]["message"]["role"] == "ROLE_AGENT"
         assert says in text_of(end["status"]["message"])
-        assert "7391" not in str(end)
+        assert "safe's code" not in str(end)
 
 
 async def test_a_reply_needs_only_the_task_id(client):

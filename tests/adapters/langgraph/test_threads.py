@@ -11,6 +11,7 @@ from any2a import (
 )
 from any2a.testing import Hold
 from tests.adapters.langgraph.helpers import VERSION, line_of, message, say
+from tests.support import eventually
 
 
 async def test_sync_nodes_stall_nobody_on_a_loop_that_is_not_ours():
@@ -60,6 +61,11 @@ async def test_cancel_stops_a_model_in_a_sync_node(served, model, llm):
         task_id = (await http.post("/message:send", json=request)).json()["task"]["id"]
         assert await asyncio.to_thread(hold.reached.wait, 60)
         (await http.post(f"/tasks/{task_id}:cancel", json={})).raise_for_status()
+
+        async def is_idle():
+            return (await http.get("/ping")).json()["status"] == "Healthy"
+
+        await eventually(is_idle)  # A cancel is answered before its turn has stopped.
     hold.release()
     assert await asyncio.to_thread(ended.wait, 60)
     assert outcome == []
