@@ -1,10 +1,11 @@
 import operator
+from importlib.util import find_spec
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
 
@@ -108,3 +109,12 @@ async def streamed(remote, text="Go"):
 
 def spelled(*texts):
     return [list(text) for text in texts]
+
+
+def transcript():
+    """A `TranscriptChannel`, which came with LangGraph 1.3, or else the reducer that it mimics."""
+    if not find_spec("langgraph.channels.transcript"):
+        return add_messages
+    from langgraph.channels.transcript import TranscriptChannel
+
+    return TranscriptChannel(list)

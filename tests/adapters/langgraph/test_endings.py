@@ -9,7 +9,6 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import ToolMessage
 from langgraph.channels.delta import DeltaChannel
-from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -22,7 +21,7 @@ from any2a import (
 from any2a.adapter import INTERRUPTED, UNKEPT_RESULT
 from any2a.testing import Call, Fail, Stop
 from any2a_langgraph import LangGraphAdapter
-from tests.adapters.langgraph.helpers import Essay, as_tool, line_of, say
+from tests.adapters.langgraph.helpers import Essay, as_tool, line_of, say, transcript
 
 
 async def fails(remote, text, after=None):
@@ -35,7 +34,7 @@ def extend(items, batches):
     return [*items, *(item for batch in batches for item in batch)]
 
 
-@pytest.mark.parametrize("reducer", [operator.add, DeltaChannel(extend), TranscriptChannel(list)])
+@pytest.mark.parametrize("reducer", [operator.add, DeltaChannel(extend), transcript()])
 @pytest.mark.parametrize("saver", [False, InMemorySaver()], ids=["own", "owners"])
 async def test_blanks_and_refused_results_leave_any_kind_of_history(
     served, model, llm, shop, reducer, saver

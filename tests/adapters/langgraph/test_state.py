@@ -7,7 +7,6 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage
 from langgraph.channels.delta import DeltaChannel
-from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -22,7 +21,7 @@ from any2a import (
 from any2a.adapter import INTERRUPTED, UNKEPT_RESULT
 from any2a.testing import Call, Fail
 from any2a_langgraph import LangGraphAdapter
-from tests.adapters.langgraph.helpers import decide, gated, line_of, results, say
+from tests.adapters.langgraph.helpers import decide, gated, line_of, results, say, transcript
 
 
 def extend(items, batches):
@@ -34,7 +33,7 @@ class DeltaChat(TypedDict):
 
 
 class TranscriptChat(TypedDict):
-    messages: Annotated[list, TranscriptChannel(list)]
+    messages: Annotated[list, transcript()]
 
 
 class PlainChatWithDelta(MessagesState):
