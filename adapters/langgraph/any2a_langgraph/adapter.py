@@ -36,7 +36,7 @@ from any2a_langgraph.calls import SEES_CALLS, with_separate_calls
 from any2a_langgraph.durable import can_resume
 from any2a_langgraph.handover import received
 from any2a_langgraph.history import reopen
-from any2a_langgraph.pauses import Pause, Start
+from any2a_langgraph.pauses import Pause
 from any2a_langgraph.run import Run
 from any2a_langgraph.runtime import callers_store, default_context
 from any2a_langgraph.state import Thread
@@ -141,15 +141,22 @@ class LangGraphAdapter(Adapter):
         config: RunnableConfig = {"recursion_limit": self._max_steps}
         config.update(await self._config(turn) or {})
         thread = await Thread.open(self._graph, turn)
-        start = await self._start(turn, thread)
-        if isinstance(start, Pause):
-            return _paused(thread, start)
+        if turn.resumes and thread.before.asked:
+            graph_input = await self._new_input(answers_as_input(turn), thread)
+        elif turn.resumes or turn.recovers:
+            pause, answers = await _open_pause(turn, thread), turn.answers if turn.resumes else {}
+            if not pause.is_decided(answers):
+                cut_short = [*turn.interrupted, *(thread.record.interrupted or ())]
+                return _paused(thread, pause, interrupted=cut_short)
+            graph_input = pause.resume(answers)
+        else:
+            graph_input = await self._new_input(turn, thread)
 
         run = Run(turn, thread, self._speakers, emit)
         with callers_store(turn) if self._store is None else nullcontext(self._store) as store:
             thread.graph.store = store
             try:
-                await run.to_end(start, config, context)
+                await run.to_end(graph_input, config, context)
             except AuthRequired:
                 # The answer after the sign-in looks no further back than the caller's last message.
                 for file in content.files_so_far(run.output) if self._sends_artifacts else ():
@@ -159,21 +166,10 @@ class LangGraphAdapter(Adapter):
             return _paused(thread, pause)
         return await self._finish(turn, thread, run)
 
-    async def _start(self, turn: Turn, thread: Thread) -> Start | Pause:
-        """What the graph runs with, or what it still waits for after a crash."""
-        if turn.resumes and thread.before.asked:
-            turn = answers_as_input(turn)
-        if not (turn.resumes or turn.recovers):
-            thread.begin_anew()
-            thread.record.received = received(turn)
-            return Start(await reopen(thread, await self._to_input(turn), turn.closing_note))
-        if not turn.recovers:
-            await thread.claim_pause()
-        pause = await Pause.of(thread, cut_short=turn.recovers)
-        # Only the owner's checkpointer can be ahead of the turn, and so at the graph's end.
-        if thread.in_own_store and not pause.has_tasks:
-            raise AgentChanged
-        return pause.resume(turn, thread.before.gates) or pause
+    async def _new_input(self, turn: Turn, thread: Thread) -> Any:
+        thread.begin_anew()
+        thread.record.received = received(turn)
+        return await reopen(thread, await self._to_input(turn), turn.closing_note)
 
     async def _finish(self, turn: Turn, thread: Thread, run: Run) -> Answer | Paused:
         try:
@@ -191,8 +187,20 @@ class LangGraphAdapter(Adapter):
         return result
 
 
-def _paused(thread: Thread, pause: Pause) -> Paused:
-    thread.save(paused_at=pause.checkpoint_id, pause_id=str(uuid4()), gates=pause.gates)
+async def _open_pause(turn: Turn, thread: Thread) -> Pause:
+    if not turn.recovers:
+        await thread.claim_pause()
+    pause = await Pause.of(thread, cut_short=turn.recovers or thread.record.interrupted is not None)
+    # Only the owner's checkpointer can be ahead of the turn, and so at the graph's end.
+    if thread.in_own_store and not pause.has_tasks:
+        raise AgentChanged
+    pause.check_unchanged(turn)
+    return pause
+
+
+def _paused(thread: Thread, pause: Pause, interrupted: list[str] | None = None) -> Paused:
+    where = {"paused_at": pause.checkpoint_id, "pause_id": str(uuid4()), "gates": pause.gates}
+    thread.save(**where, interrupted=interrupted)
     return Paused(pause.requests)
 
 

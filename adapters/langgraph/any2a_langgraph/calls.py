@@ -1,6 +1,6 @@
 """Tool calls: each a task of its own, which runs once, and only if it was not denied."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
@@ -33,12 +33,13 @@ class Calls(BaseCallbackHandler):
 
     run_inline = ignore_chain = ignore_llm = ignore_chat_model = True
 
-    def __init__(self, turn: Turn, thread: Thread, denied: Collection[str | None]) -> None:
+    def __init__(self, turn: Turn, thread: Thread) -> None:
         self.turn, self.thread = turn, thread
         self.unsaved = not thread.in_own_store
         """Whether a durable turn has done work that its last checkpoint does not know of."""
         self.stored = False
-        self._denied = set(denied)
+        self._denied = set(thread.record.denied)
+        self._interrupted = {*turn.interrupted, *(thread.record.interrupted or ())}
         self._finished_earlier = dict(thread.record.results)
         self._endings: dict[str | None, Exception] = {}
 
@@ -81,7 +82,7 @@ class Calls(BaseCallbackHandler):
         if id in self._finished_earlier:
             return SERDE.loads_typed(self._finished_earlier[id])
         result = unanswered(call, INTERRUPTED)
-        if id not in self.turn.interrupted:
+        if id not in self._interrupted:
             await self.checkpoint(starting=id)
             try:
                 result = await invoke()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
 from operator import itemgetter
@@ -54,48 +53,42 @@ class Refusal(StrEnum):
         return False
 
 
-@dataclass(frozen=True)
-class Start:
-    """What a run begins with."""
-
-    input: Any = None
-    denied: set[str | None] = field(default_factory=set)
-    """The ids of the calls that were denied at a breakpoint."""
-
-
 class Pause:
     """All that a stopped graph waits for, in its subgraphs too.
 
     A task that has asked nothing stands at a breakpoint, unless a crash has `cut_short` the run.
     """
 
-    def __init__(self, graph: Graph, snapshot: StateSnapshot, *, cut_short: bool) -> None:
+    def __init__(self, thread: Thread, snapshot: StateSnapshot, *, cut_short: bool) -> None:
         self.checkpoint_id: str = snapshot.config["configurable"].get("checkpoint_id", "")
         self.requests: list[Request] = []
         self.gates: dict[str, str] = {}
         self.has_tasks = bool(snapshot.tasks)
-        self._cut_short = cut_short
+        self._record, self._cut_short = thread.record, cut_short
+        self._stopped: list[str] = []
         self._interrupts: dict[str, tuple[set[str], Callable[[_Answers], Any]]] = {}
         self._calls: dict[str, str | None] = {}
         self._nodes: dict[str, str] = {}
-        self._read(graph, snapshot)
+        self._read(thread.graph, snapshot)
 
     @classmethod
     async def of(cls, thread: Thread, *, cut_short: bool = False) -> Self:
         snapshot = await thread.graph.aget_state(thread.latest, subgraphs=True)
-        return cls(thread.graph, snapshot, cut_short=cut_short)
+        return cls(thread, snapshot, cut_short=cut_short)
 
-    def resume(self, turn: Turn, gates: Mapping[str, str]) -> Start | None:
-        """How to go on with the turn's answers. `gates` are those of the pause that they answer.
-
-        `None` if a crash left the graph at a breakpoint that nobody has seen.
-        """
-        answers = turn.answers if turn.resumes else {}
-        same_requests = turn.recovers or answers.keys() == {each.id for each in self.requests}
+    def check_unchanged(self, turn: Turn) -> None:
+        """Raise `AgentChanged` unless this is the pause that the turn answers."""
+        gates = self._record.gates
+        same_requests = turn.recovers or turn.answers.keys() == {each.id for each in self.requests}
         if not same_requests or any(gates.get(id, now) != now for id, now in self.gates.items()):
             raise AgentChanged
-        if not answers.keys() >= {*self._nodes, *self._calls}:
-            return None
+
+    def is_decided(self, answers: _Answers) -> bool:
+        """False if a crash left the graph at a breakpoint that nobody has seen."""
+        return answers.keys() >= {*self._nodes, *self._calls}
+
+    def resume(self, answers: _Answers) -> Command[Any] | None:
+        """The input that resumes the graph. The decisions at breakpoints go into the record."""
         for id, node in self._nodes.items():
             if not answers[id]:
                 raise _cannot_go_on(node)
@@ -104,8 +97,10 @@ class Pause:
             for id, (requests, value) in self._interrupts.items()
             if answers.keys() >= requests
         }
-        denied = {call_id for id, call_id in self._calls.items() if not answers[id]}
-        return Start(Command(resume=values) if values else None, denied)
+        record = self._record
+        record.passed = [*record.passed, *self._stopped]
+        record.denied = [*record.denied, *(c for id, c in self._calls.items() if not answers[id])]
+        return Command(resume=values) if values else None
 
     def _read(self, graph: Graph, snapshot: StateSnapshot) -> None:
         calls = open_calls(messages_of(snapshot))
@@ -118,18 +113,23 @@ class Pause:
                 self.gates[task.id] = gate_digest(node, {call["name"] for call in calls})
                 for interrupt in task.interrupts:
                     self._add_interrupt(interrupt, task.name, graph)
-            elif task.result is not None or (
-                self._cut_short and not _has_breakpoint(graph, task.name)
-            ):
-                continue
-            elif not (calls and isinstance(node, ToolNode) and SEES_CALLS):
-                self._nodes[task.id] = task.name
-                self.requests.append(Approval(task.name, id=task.id))
-            elif not listed_calls:
-                listed_calls = True
-                for index, call in enumerate(calls):
-                    self._calls[id := f"{task.id}/{index}"] = call["id"]
-                    self.requests.append(Approval(call["name"], _as_run(call, graph), id=id))
+            elif self._is_at_breakpoint(graph, task):
+                self._stopped.append(task.id)
+                if not (calls and isinstance(node, ToolNode) and SEES_CALLS):
+                    self._nodes[task.id] = task.name
+                    self.requests.append(Approval(task.name, id=task.id))
+                elif not listed_calls:
+                    listed_calls = True
+                    for index, call in enumerate(calls):
+                        self._calls[id := f"{task.id}/{index}"] = call["id"]
+                        self.requests.append(Approval(call["name"], _as_run(call, graph), id=id))
+
+    def _is_at_breakpoint(self, graph: Graph, task: PregelTask) -> bool:
+        if task.result is not None:
+            return False
+        if not self._cut_short:
+            return True
+        return task.id not in self._record.passed and _has_breakpoint(graph, task.name)
 
     def _add_interrupt(self, interrupt: Interrupt, node: str, graph: Graph) -> None:
         id, value, first = interrupt.id, interrupt.value, len(self.requests)

@@ -16,7 +16,6 @@ from any2a_langgraph.calls import Calls
 from any2a_langgraph.content import has_same_response
 from any2a_langgraph.durable import Steps
 from any2a_langgraph.handover import REMOTE_TEXT
-from any2a_langgraph.pauses import Start
 from any2a_langgraph.state import Thread
 from any2a_langgraph.streaming import GraphWatch, Speakers
 
@@ -31,15 +30,15 @@ class Run:
         self._turn, self._thread, self._speakers, self._emit = turn, thread, speakers, emit
         self._first: Any = None
 
-    async def to_end(self, start: Start, options: RunnableConfig, context: Any) -> None:
+    async def to_end(self, graph_input: Any, options: RunnableConfig, context: Any) -> None:
         turn, thread, watch = self._turn, self._thread, self.watch
-        calls = Calls(turn, thread, start.denied)
+        calls = Calls(turn, thread)
         callbacks = [watch, calls, *(Steps(calls).handlers if turn.durable else ())]
         config = merge_configs(options, thread.start, {"callbacks": callbacks})
         config["recursion_limit"] = options["recursion_limit"]  # Merging drops LangChain's default.
         try:
             with calls.running(), contained_tasks(), enough_threads(), explain_cut_off():
-                await self._stream(start.input, config, context)
+                await self._stream(graph_input, config, context)
         except BaseException as error:
             # A turn that is handed over ends in cancellation, and needs the owner's checkpoints.
             may_move = calls.stored and isinstance(error, CancelledError)

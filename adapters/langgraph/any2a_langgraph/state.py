@@ -43,8 +43,15 @@ class Record:
     asked: bool = False
     """Whether the pause is `to_answer`'s, and so its answer the graph's next input."""
 
+    # How far a durable turn has got.
     results: dict[str, Encoded] = field(default_factory=dict)
-    """In a durable turn: those of its tool calls."""
+    passed: list[str] = field(default_factory=list)
+    """The tasks at breakpoints that have been decided."""
+    denied: list[str | None] = field(default_factory=list)
+    """The ids of the calls that were denied there."""
+    interrupted: list[str] | None = None
+    """The calls that a crash cut short, if it left the graph at a breakpoint."""
+
     received: dict[str, Any] = field(default_factory=dict)
     """The parts of the caller's message, for a remote agent that takes it over."""
     sent_files: dict[str, str] = field(default_factory=dict)
@@ -136,8 +143,10 @@ class Thread:
         return replace(self.record, namespaces=namespaces).encode()
 
     def save(self, **changes: Any) -> None:
-        """End the turn. Only `changes` can leave a pause open."""
-        closed = replace(self.record, paused_at=None, pause_id="", gates={}, results={})
+        """End the turn. Only `changes` can leave a pause open, or a crashed run unfinished."""
+        closed = replace(self.record, paused_at=None, pause_id="", gates={})
+        if changes.get("interrupted") is None:
+            closed = replace(closed, results={}, passed=[], denied=[], interrupted=None)
         self.record = replace(closed, **changes)
         self._turn.save(self.encode())
 

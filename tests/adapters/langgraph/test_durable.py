@@ -7,9 +7,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 
+from any2a import State
 from any2a.adapter import INTERRUPTED
 from any2a.testing import Call, Hold
-from tests.adapters.langgraph.helpers import hand_built, line_of, results, say
+from tests.adapters.langgraph.helpers import gated, hand_built, line_of, results, say
 
 
 class Stall:
@@ -93,7 +94,7 @@ async def test_sync_code_on_the_servers_loop_does_not_stall_a_durable_turn(deplo
     assert (await deploy(line_of(careless), durable=True).ask("Go")).text == "Two."
 
 
-async def test_a_breakpoint_is_not_passed_by_a_recovery(recovered, stall, shop):
+async def test_a_breakpoint_is_not_passed_by_a_recovery(deploy, stall, shop):
     async def slow(state):
         await stall.pay()
 
@@ -102,8 +103,45 @@ async def test_a_breakpoint_is_not_passed_by_a_recovery(recovered, stall, shop):
 
     graph = StateGraph(MessagesState).add_node("slow", line_of(say("A"), say("B"), say("C"), slow))
     graph.add_node("gated", line_of(publish, interrupt_before=["step0"]))
-    reply = await recovered(graph.add_edge(START, "slow").add_edge(START, "gated").compile())
+    graph = graph.add_edge(START, "slow").add_edge(START, "gated").compile()
+    job = await deploy(graph, durable=True).submit("Go")
+    assert await asyncio.to_thread(stall.reached.wait, 60)
+    remote = deploy(graph, durable=True)
+    reply = await remote.wait(job)
     assert ([request.tool for request in reply.requests], shop.ran) == (["step0"], [])
+    assert (await remote.ask("yes", after=reply)).state == State.COMPLETED
+    assert shop.ran == ["order POST"]
+
+
+@pytest.mark.parametrize("gate", ["breakpoint", "hand-built", "batched", "per_call"])
+async def test_decisions_hold_in_the_next_process(deploy, stall, model, llm, shop, gate):
+    async def pay(sku: str) -> str:
+        """Pay, after the order."""
+        await ordered.wait()
+        return await stall.pay()
+
+    async def order(sku: str) -> str:
+        """Order an item."""
+        ordered.set()
+        return shop.order(sku)
+
+    ordered, tools = asyncio.Event(), [order, pay]
+    if gate == "breakpoint":
+        agent = create_agent(llm, tools, interrupt_before=["tools"])
+    elif gate == "hand-built":
+        agent = hand_built(llm, tools, interrupt_before=["act"])
+    else:
+        agent = gated(llm, tools, {"order": True, "pay": True}, gate)
+    model.play([[Call("order", sku="A"), Call("order", sku="B"), Call("pay", sku="A")], "Done."])
+    remote = deploy(agent, durable=True)
+    waiting = await remote.ask("Go")
+    answers = {each.id: each.arguments["sku"] == "A" for each in waiting.requests}
+    job = await remote.submit(answers=answers, after=waiting)
+    assert await asyncio.to_thread(stall.reached.wait, 60)
+
+    assert (await deploy(agent, durable=True).wait(job)).text == "Done."
+    assert (shop.ran, stall.runs) == (["order A"], 1)
+    assert INTERRUPTED in model.requests[-1].results
 
 
 async def test_a_subgraph_that_keeps_no_checkpoints_is_served_but_not_durably(deploy, caplog):
