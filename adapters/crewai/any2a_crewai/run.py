@@ -121,8 +121,7 @@ class AgentRun:
             raise
         if is_own_loop and isinstance(response, list) and response:
             self._calls = response
-            conversation.say("assistant", None)
-            conversation.messages[-1]["tool_calls"] = list(map(_as_stored, response))
+            conversation.add_calls(None, map(_read_call, response))
         return response
 
     def end_round(self, messages: Sequence[Message] = ()) -> None:
@@ -177,7 +176,7 @@ class AgentRun:
         if result is not NO_RESULT and calling.outcome:
             return calling.outcome
         # The model never reads NO_RESULT, as the next request stops the run.
-        known = {"call_id": _as_stored(asked)["id"], "func_name": call.name, "from_cache": False}
+        known = {"call_id": _read_call(asked)[0], "func_name": call.name, "from_cache": False}
         return known | {"result": str(result), "original_tool": None}
 
     def take_review(self, answer: object) -> None:
@@ -202,10 +201,9 @@ def _speaks_plainly(executor: Any) -> bool:
     return not executor.original_tools or bool(native())
 
 
-def _as_stored(call: Any) -> dict[str, Any]:
+def _read_call(call: Any) -> tuple[str, str, str]:
     id, name, arguments = extract_tool_call_info(call) or ("", "", "")
-    arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+    return id, name, arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
 def _restore(executor: Any, llm: BaseLLM, tools: list[Any]) -> None:

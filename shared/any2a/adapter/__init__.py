@@ -32,6 +32,7 @@ from any2a.adapter.kit.exits import contained_tasks
 from any2a.adapter.kit.functions import call_function
 from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors, is_for_model
 from any2a.adapter.kit.gate_state import GateState
+from any2a.adapter.kit.messages import ChatHistory
 from any2a.adapter.kit.relay import arguments_model, deny_approvals, relay_call
 from any2a.adapter.kit.values import (
     ToolCall,
@@ -60,6 +61,7 @@ __all__ = [
     "Approval",
     "AuthRequired",
     "ChatAdapter",
+    "ChatHistory",
     "Data",
     "Delta",
     "Emit",

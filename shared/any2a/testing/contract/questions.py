@@ -13,7 +13,8 @@ from any2a.testing.script import Call, Script
 
 def ask_user(request: ModelRequest, question: str) -> Call:
     """Call the one tool that `AgentSpec.asks` added, whatever its framework names it."""
-    [name] = [name for name in request.tools if not name.endswith(TOOL_NAMES)]
+    others = (*TOOL_NAMES, "final_answer")  # Some frameworks offer a tool to answer with.
+    [name] = [name for name in request.tools if not name.endswith(others)]
     return call_with_text(request, name, question)
 
 

@@ -1,5 +1,7 @@
 """The adapter's `remote_tool`, calling a second agent of the same framework."""
 
+from typing import Any
+
 from any2a.adapter import Approval, Turn
 from any2a.client import Directory
 from any2a.testing.contract.approvals import DESKS, LAMPS, approvals_in, start_gated
@@ -16,6 +18,11 @@ def _start_front_desk(stage: Stage, script: Script, clerk: Caller) -> Caller:
     return stage.start(script, name="front_desk", remotes=[clerk.remote])
 
 
+def _own_tools(request: ModelRequest) -> dict[str, Any]:
+    """Without the tool that some frameworks offer to answer with."""
+    return {name: schema for name, schema in request.tools.items() if name != "final_answer"}
+
+
 class RemoteTests:
     @needs("remote_tool")
     def test_one_conversation_keeps_one_remote_conversation(self, stage: Stage) -> None:
@@ -30,7 +37,7 @@ class RemoteTests:
 
         assert "Three." in first.text and "Five." in second.text
         assert stage.model.requests[-2].texts("user") == ["Any lamps?", "And desks?"]
-        [arguments] = stage.seen.tools.values()
+        [arguments] = _own_tools(stage.seen).values()
         assert {"message"} <= set(arguments["properties"]) <= {"message", "files", "data"}
 
     @needs("remote_tool")
@@ -59,7 +66,7 @@ class RemoteTests:
         first = agent.ask("Ask about lamps.")
 
         def full_if_it_knows_lamps(request: ModelRequest) -> Response:
-            if request.tools:
+            if _own_tools(request):
                 return repeat_results(request) or Call("clerk", message="And desks?")
             return Stop("overflow") if "lamps" in request.transcript else "Five."
 
@@ -88,7 +95,7 @@ class RemoteTests:
         reply = agent.ask("Where is my parcel, and will it rain?")
 
         assert "Delivered today" in reply.text and "Rain tomorrow" in reply.text
-        [arguments] = stage.seen.tools.values()
+        [arguments] = _own_tools(stage.seen).values()
         assert {"agent", "message"} <= set(arguments["properties"])
 
     @needs("remote_tool", "approvals")

@@ -1,0 +1,89 @@
+"""A `History` in the form of chat completions. This is a stored format."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, PrivateAttr
+
+from any2a.adapter.files import File
+from any2a.adapter.kit.gate_state import GateState
+from any2a.adapter.kit.values import ToolCall, encode_state
+from any2a.adapter.turn import Turn
+
+
+class ChatHistory(BaseModel):
+    """Messages as chat completions has them, and a gate's state. Subclass it to store more.
+
+    A round's results are added together. Until then, the gate has those that have finished.
+    """
+
+    messages: list[dict[str, Any]] = []
+    gate: GateState = Field(default_factory=GateState)
+    _has_new_input: bool = PrivateAttr(default=False)
+
+    @classmethod
+    def load(cls, state: bytes | None) -> Self:
+        return cls.model_validate_json(state or "{}")
+
+    def encode(self) -> bytes:
+        return encode_state(self.model_dump(mode="json"))
+
+    def say(self, role: str, content: object, **fields: object) -> None:
+        self.messages.append({"role": role, "content": content, **fields})
+
+    def add_calls(self, text: str | None, calls: Iterable[tuple[str, str, str]]) -> None:
+        """Add a response that calls tools. Each call is its id, name and arguments as JSON."""
+        stored = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for id, name, arguments in calls
+        ]
+        self.say("assistant", text, tool_calls=stored)
+
+    def add_input(self, turn: Turn) -> None:
+        text = [{"type": "text", "text": turn.prompt}] if turn.prompt else []
+        self.say("user", [*text, *map(_part, turn.media)] if turn.media else turn.prompt)
+        self._has_new_input = True
+
+    def last_input(self) -> int:
+        """The place of the user's last message."""
+        return max(place for place, each in enumerate(self.messages) if each["role"] == "user")
+
+    def drop_unanswered_input(self) -> None:
+        if self._has_new_input and self.messages and self.messages[-1]["role"] == "user":
+            self._has_new_input = False
+            self.messages.pop()
+
+    def open_calls(self) -> Sequence[ToolCall]:
+        """A call's id is its place in its round, since some providers repeat their own."""
+        calls = self.messages[-1].get("tool_calls", ()) if self.messages else ()
+        return [_call(place, **call["function"]) for place, call in enumerate(calls)]
+
+    def add_result(self, call: ToolCall, text: str) -> None:
+        """`text` stands in for the result of a call that the gate did not see finish."""
+        finished = self.gate.result_of(call)
+        asked = next(each for each in reversed(self.messages) if "tool_calls" in each)
+        id = asked["tool_calls"][int(call.id)]["id"]
+        self.say("tool", text if finished is None else finished, tool_call_id=id, name=call.name)
+
+    def replace_unread_results(self, text: str) -> None:
+        for message in reversed(self.messages):
+            if message["role"] == "assistant":
+                break
+            if message["role"] == "tool":
+                message["content"] = text
+
+
+def _call(place: int, name: str, arguments: str) -> ToolCall:
+    with suppress(ValueError, TypeError):
+        return ToolCall(str(place), name, dict(json.loads(arguments)))
+    return ToolCall(str(place), name)
+
+
+def _part(file: File) -> dict[str, Any]:
+    url = file.url or f"data:{file.media_type};base64,{b64encode(file.content or b'').decode()}"
+    if file.media_type.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "file", "file": {"filename": file.name, "file_data": url}}
