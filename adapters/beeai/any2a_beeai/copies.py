@@ -1,0 +1,106 @@
+"""Copies of an agent's parts for one run. Nearly all the private names that the adapter needs.
+
+`clone()` will not do: it gives an agent new tools, and leaves its requirements naming the old ones.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from copy import copy
+from functools import partial
+from typing import Any
+
+from beeai_framework.agents import AnyAgent, BaseAgent
+from beeai_framework.agents.lite import LiteAgent
+from beeai_framework.agents.react import ReActAgent
+from beeai_framework.agents.requirement import RequirementAgent
+from beeai_framework.agents.requirement.prompts import RequirementAgentTaskPrompt
+from beeai_framework.agents.requirement.requirements import ask_permission
+from beeai_framework.agents.tool_calling import ToolCallingAgent
+from beeai_framework.backend import ChatModel
+from beeai_framework.template import PromptTemplate
+from beeai_framework.tools import AnyTool
+from beeai_framework.tools.handoff import HandoffTool
+
+KNOWN_AGENTS = (RequirementAgent, LiteAgent, ReActAgent, ToolCallingAgent)
+
+AskHandler = Callable[[AnyTool, dict[str, Any]], Awaitable[bool]]
+
+_AS_SAID = PromptTemplate(schema=RequirementAgentTaskPrompt.input_schema, template="{{&prompt}}")
+
+
+def copy_agent(
+    agent: Any,
+    own_model: Callable[[ChatModel], ChatModel],
+    run_tool: Callable[..., Awaitable[Any]],
+    ask: Callable[[AskHandler | None, AnyTool, dict[str, Any]], Awaitable[bool]],
+) -> AnyAgent:
+    """`run_tool` gets a tool and the arguments of its `_run`, and `ask` the owner's handler too."""
+    tools = {id(tool): _sharing_emitter(tool) for tool in _tools_of(agent)}
+    for tool in _tools_of(agent):
+        tools[id(tool)]._run = partial(run_tool, tool)
+    own = _sharing_emitter(agent)
+    if isinstance(agent, ReActAgent):
+        parts = {"llm": own_model(agent._input.llm), "tools": list(tools.values())}
+        own._input = agent._input.model_copy(update=parts)
+    else:
+        own._llm, own._tools = own_model(agent._llm), list(tools.values())
+    if isinstance(agent, RequirementAgent):
+        own._requirements = [_copy_requirement(each, tools, ask) for each in agent._requirements]
+        # The default puts "Your task:" before a message, but not before those of earlier turns.
+        if agent._templates.task._config.template == RequirementAgentTaskPrompt._config.template:
+            own._templates = agent._templates.model_copy(update={"task": _AS_SAID})
+    return own  # type: ignore[no-any-return]
+
+
+def _copy_requirement(requirement: Any, tools: dict[int, Any], ask: Callable[..., Any]) -> Any:
+    def remap(value: Any) -> Any:
+        if type(value) in (list, set, tuple):
+            return type(value)(map(remap, value))
+        if type(value) is dict:
+            return {remap(key): remap(item) for key, item in value.items()}
+        return tools.get(id(value), value)
+
+    own = _sharing_emitter(requirement)
+    vars(own).update(remap(vars(own)))
+    if isinstance(own, ask_permission.AskPermissionRequirement):
+        reads_console = own._handler is ask_permission._default_handler
+        own._handler = partial(ask, None if reads_console else own._handler)
+    return own
+
+
+def _sharing_emitter(original: Any) -> Any:
+    """The owner's listeners hear the copy, and it leaves no emitter of its own on the root."""
+    own = copy(original)
+    vars(own)["emitter"] = original.emitter
+    return own
+
+
+def _tools_of(agent: Any) -> list[AnyTool]:
+    """A ToolCallingAgent leaves its tools out of its meta."""
+    return list(agent._tools if isinstance(agent, ToolCallingAgent) else agent.meta.tools)
+
+
+def keeps_steps(agent: AnyAgent) -> bool:
+    return getattr(agent, "_save_intermediate_steps", not isinstance(agent, ReActAgent))
+
+
+def function_behind(tool: AnyTool) -> tuple[Callable[..., Any], bool] | None:
+    """The function of a `@tool`, and whether it takes the run's context."""
+    if not type(tool).__qualname__.startswith("tool.<locals>."):
+        return None
+    given = inspect.getclosurevars(type(tool)._run).nonlocals
+    return given["fn"], given["with_context"]
+
+
+def agent_behind(tool: AnyTool) -> tuple[BaseAgent[Any], bool] | None:
+    """The agent of a `HandoffTool`, and whether it is sent the task."""
+    if type(tool) is HandoffTool and isinstance(tool._target, KNOWN_AGENTS):
+        return tool._target, tool._propagate_inputs
+    return None
+
+
+def tools_under(agent: AnyAgent) -> Iterator[AnyTool]:
+    for tool in _tools_of(agent):
+        yield tool
+        if behind := agent_behind(tool):
+            yield from tools_under(behind[0])

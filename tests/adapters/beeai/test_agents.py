@@ -1,0 +1,307 @@
+"""What is particular to BeeAI: requirements, memory, the console, and its other agents."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+from beeai_framework.adapters.openai import OpenAIChatModel
+from beeai_framework.agents import AgentOutput, BaseAgent
+from beeai_framework.agents.lite import LiteAgent
+from beeai_framework.agents.react import ReActAgent
+from beeai_framework.agents.requirement import RequirementAgent
+from beeai_framework.agents.requirement.requirements.ask_permission import AskPermissionRequirement
+from beeai_framework.agents.requirement.requirements.conditional import ConditionalRequirement
+from beeai_framework.agents.tool_calling import ToolCallingAgent
+from beeai_framework.backend import AssistantMessage, SystemMessage
+from beeai_framework.emitter import Emitter
+from beeai_framework.emitter.utils import create_internal_event_matcher
+from beeai_framework.memory import UnconstrainedMemory
+from beeai_framework.runnable import runnable_entry
+from beeai_framework.tools import tool
+from beeai_framework.tools.handoff import HandoffTool
+from beeai_framework.utils.io import io_confirm, io_read
+
+from any2a import Delta, Factory, Rejected, RemoteAgent, RemoteAgentError, State, to_a2a
+from any2a.testing import Call, Fail
+from any2a.testing.contract.stage import repeat_results
+from any2a_beeai import BeeAIAdapter
+from tests.frameworks.beeai import chat_model
+
+LAMP = Call("place_order", sku="LAMP")
+
+
+@pytest.fixture(autouse=True)
+def nothing_reads_standard_input(monkeypatch):
+    read = []
+    monkeypatch.setattr("builtins.input", lambda *prompt: read.append(prompt) or "yes")
+    yield
+    assert not read
+
+
+@pytest.fixture
+def make(model):
+    def make(*tools, **options):
+        options = {"llm": chat_model(model.url), "final_answer_as_tool": False} | options
+        return RequirementAgent(tools=tools, **options)
+
+    return make
+
+
+@pytest.fixture
+def host(served):
+    return lambda agent, **options: RemoteAgent(served(agent, **options).url)
+
+
+@pytest.fixture
+def done():
+    return []
+
+
+@pytest.fixture
+def count(done):
+    @tool
+    def count(sku: str) -> str:
+        """Count the units."""
+        done.append(f"count {sku}")
+        return f"{3 // len(sku)} left"
+
+    return count
+
+
+@pytest.fixture
+def place_order(done):
+    @tool
+    async def place_order(sku: str) -> str:
+        """Place an order."""
+        done.append(f"order {sku}")
+        return f"ordered {sku}"
+
+    return place_order
+
+
+@pytest.fixture
+def confirmed_order(done):
+    @tool
+    async def place_order(sku: str) -> str:
+        """Place an order."""
+        if await io_confirm("It costs 25 euros."):
+            done.append(f"order {sku} to {await io_read('Where to?')}")
+        return "settled"
+
+    return place_order
+
+
+def test_only_agents_are_served(make, count):
+    assert BeeAIAdapter.serves(make()) and not BeeAIAdapter.serves(count)
+    with pytest.raises(TypeError, match="needs a BeeAI agent"):
+        to_a2a(count)
+
+
+def test_requirements_see_the_steps_before_a_pause(model, make, host, count, place_order, done):
+    requirements = [
+        ConditionalRequirement(count, force_at_step=1, max_invocations=1),
+        ConditionalRequirement(place_order, only_after=[count]),
+        AskPermissionRequirement(place_order),
+    ]
+    llm = chat_model(model.url, tool_choice_support={"auto", "required", "single"})
+    model.play([Call("count", sku="A"), LAMP, repeat_results])
+    remote = host(make(count, place_order, llm=llm, requirements=requirements))
+
+    reply = remote.ask_sync("yes", after=remote.ask_sync("Order."))
+
+    assert (reply.text, done) == ("ordered LAMP", ["count A", "order LAMP"])
+    assert "count" not in model.requests[-1].tools
+
+
+def test_a_step_that_failed_before_a_pause_still_counts_as_failed(
+    model, make, host, count, place_order, confirmed_order, done
+):
+    confirmed_order.name = "confirmed"
+    requirements = [ConditionalRequirement(place_order, only_after=[count])]
+    model.play([Call("count", sku=""), Call("confirmed", sku="LAMP"), "No."])
+    remote = host(make(count, place_order, confirmed_order, requirements=requirements))
+
+    remote.ask_sync("no", after=remote.ask_sync("Order."))
+
+    assert "place_order" not in model.requests[-1].tools and done == ["count "]
+
+
+def test_a_remembered_choice_approves_nothing_else(model, make, host, place_order, done):
+    asks = AskPermissionRequirement(place_order, remember_choices=True)
+    model.play([LAMP, Call("place_order", sku="SOFA"), LAMP])
+    remote = host(make(place_order, requirements=[asks]))
+
+    second_call = remote.ask_sync("yes", after=remote.ask_sync("Order."))
+    stranger = remote.ask_sync("Order.")
+
+    assert second_call.state == stranger.state == State.INPUT_REQUIRED and done == ["order LAMP"]
+
+
+def test_the_owners_handler_decides_or_asks(model, make, host, place_order, done):
+    async def handler(tool, start):
+        sku = start["input"]["sku"]
+        return sku == "LAMP" or (sku == "DESK" and await io_confirm("A desk?", data=start))
+
+    asks = AskPermissionRequirement(place_order, handler=handler)
+    others = [Call("place_order", sku=sku) for sku in ("SOFA", "DESK")]
+    model.play([LAMP, *others, lambda request: " | ".join(request.texts("tool"))])
+    remote = host(make(place_order, requirements=[asks]))
+
+    waiting = remote.ask_sync("Order.")
+    assert (waiting.requests[0].arguments, done) == ({"sku": "DESK"}, ["order LAMP"])
+    reply = remote.ask_sync("yes", after=waiting)
+
+    assert "not allowed" in reply.text and done == ["order LAMP", "order DESK"]
+
+
+def test_a_tool_confirms_and_then_reads(model, make, host, confirmed_order, done):
+    model.play([LAMP, repeat_results])
+    remote = host(make(confirmed_order))
+
+    first = remote.ask_sync("Order.")
+    second = remote.ask_sync("yes", after=first)
+    reply = remote.ask_sync("Lyon", after=second)
+
+    assert (first.requests[0].reason, second.requests[0].text) == (
+        "It costs 25 euros.",
+        "Where to?",
+    )
+    assert (reply.text, done) == ("settled", ["order LAMP to Lyon"])
+
+
+def test_with_its_defaults_calls_come_as_structured_output(model, host, place_order, done):
+    def call(name, **parameters):
+        return json.dumps({"item": {"name": name, "parameters": parameters}})
+
+    model.play([call("place_order", sku="LAMP"), call("final_answer", response="Ordered.")])
+    llm = OpenAIChatModel("gpt-5.4-mini", base_url=model.url, api_key="test")
+    asks = AskPermissionRequirement(place_order)
+    remote = host(RequirementAgent(llm=llm, tools=[place_order], requirements=[asks]))
+
+    reply = remote.ask_sync("yes", after=remote.ask_sync("Order."))
+
+    assert "response_format" in model.requests[0].body
+    assert (reply.text, done) == ("Ordered.", ["order LAMP"])
+
+
+def test_final_answers_stream_to_their_own_callers(model, make, host):
+    together = Barrier(2, timeout=20)
+    model.play(lambda r: (together.wait(), Call("final_answer", response=f"Hi {r.prompt}"))[1])
+    llm = chat_model(model.url, tool_choice_support={"auto", "required", "single"})
+    remote = host(make(llm=llm, final_answer_as_tool=True))
+
+    async def deltas(name):
+        return "".join([e.text async for e in remote.stream(name) if isinstance(e, Delta)])
+
+    with ThreadPoolExecutor(2) as pool:
+        said = list(pool.map(lambda name: asyncio.run(deltas(name)), ["Ada", "Ben"]))
+
+    assert said == ["Hi Ada", "Hi Ben"]
+
+
+def test_json_in_a_plain_answer_stays_as_it_is(model, make, host):
+    model.play(['Send {"sku": "LAMP"} to us.'])
+
+    assert host(make()).ask_sync("How?").text == 'Send {"sku": "LAMP"} to us.'
+
+
+def test_a_request_that_the_provider_refuses_is_sent_once(model, make, host):
+    model.play(lambda request: Fail(400))
+    llm = OpenAIChatModel("gpt-5.4-mini", base_url=model.url, api_key="test")
+
+    with pytest.raises(RemoteAgentError):
+        host(make(llm=llm)).ask_sync("Hi.")
+    assert len(model.requests) == 1
+
+
+def test_with_fail_an_exception_ends_the_task(model, make, host, count):
+    model.play([Call("count", sku=""), "Unheard."])
+
+    with pytest.raises(RemoteAgentError):
+        host(BeeAIAdapter(make(count), tool_errors="fail")).ask_sync("Count.")
+    assert len(model.requests) == 1
+
+
+def test_middleware_sees_the_input_and_can_reject_it(model, make, host):
+    def screen(run):
+        def check(event, meta):
+            if "password" in event.input["input"][0].text:
+                raise Rejected("No passwords, please.")
+
+        run.emitter.on(create_internal_event_matcher("start", run.instance), check)
+
+    with pytest.raises(RemoteAgentError, match="No passwords"):
+        host(make(middlewares=[screen])).ask_sync("My password is hunter2.")
+    assert not model.requests
+
+
+def test_a_handoffs_requirement_may_name_a_tool_object(model, make, host, count, done):
+    helper = make(count, name="helper", requirements=[ConditionalRequirement(count)])
+    model.play([Call("helper", task="Count."), Call("count", sku="A"), *[repeat_results] * 2])
+
+    assert host(make(HandoffTool(helper))).ask_sync("Go.").text == "3 left"
+
+
+@pytest.mark.parametrize("kind", [LiteAgent, ToolCallingAgent])
+async def test_another_agent_pauses_and_starts_from_its_memory(
+    model, host, count, confirmed_order, done, kind
+):
+    memory = UnconstrainedMemory()
+    await memory.add(SystemMessage("Sell marzipan."))
+    options = {"final_answer_as_tool": False} if kind is ToolCallingAgent else {}
+    agent = kind(
+        llm=chat_model(model.url), tools=[count, confirmed_order], memory=memory, **options
+    )
+    model.play([Call("count", sku="A"), LAMP, repeat_results, "Hello."])
+    remote = host(agent)
+
+    reply = await remote.ask("no", after=await remote.ask("I am Ada."))
+    await remote.ask("I am Ben.")
+
+    assert (reply.text, done, len(memory.messages)) == ("settled", ["count A"], 1)
+    assert (
+        "marzipan" in model.requests[-1].transcript and "Ada" not in model.requests[-1].transcript
+    )
+
+
+async def test_a_react_agent_pauses_and_streams_only_its_answer(
+    model, host, count, confirmed_order, done
+):
+    def step(name, sku):
+        return f'Thought: Hm.\nFunction Name: {name}\nFunction Input: {{"sku": "{sku}"}}\n'
+
+    last = ["Thought: Done.\nFinal Answer: ", "All ", "settled."]
+    model.play([step("count", "A"), step("place_order", "LAMP"), last, last])
+    remote = host(
+        ReActAgent(chat_model(model.url), [count, confirmed_order], UnconstrainedMemory())
+    )
+
+    *events, reply = [e async for e in remote.stream("no", after=await remote.ask("I am Ada."))]
+    assert "3 left" in model.requests[-1].transcript and done == ["count A"]
+    await remote.ask("Thanks.", after=reply)
+
+    assert "".join(e.text for e in events if isinstance(e, Delta)) == reply.text == "All settled."
+    assert "I am Ada." in model.requests[-1].transcript
+    assert "BeeAI" not in (await remote.card()).description
+
+
+class Parrot(BaseAgent):
+    memory = UnconstrainedMemory()
+
+    def _create_emitter(self):
+        return Emitter.root().child(namespace=["agent", "parrot"], creator=self)
+
+    @runnable_entry
+    async def run(self, input, /, **options):
+        heard = [m.text for m in [*self.memory.messages, *input] if m.role == "user"]
+        return AgentOutput(output=[AssistantMessage(" ".join(heard))])
+
+
+def test_an_agent_of_another_class_needs_a_factory(host):
+    with pytest.raises(TypeError, match="Factory"):
+        to_a2a(Parrot())
+    remote = host(Factory(lambda: Parrot()))
+
+    assert remote.ask_sync("Ben.", after=remote.ask_sync("Ada.")).text == "Ada. Ben."
