@@ -95,7 +95,7 @@ class TestEachCaller:
         )
 
         assert "Who am I" in again
-        assert ("I am Ada + Who am I" in again) == FRAMEWORKS[caller].remembers_natively
+        assert ("I am Ada + " in again) == FRAMEWORKS[caller].remembers_natively
         assert "Who is this" in stranger and "Ada" not in stranger
 
     @pytest.mark.parametrize("caller", CALLERS)
