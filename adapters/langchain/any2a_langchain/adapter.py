@@ -127,8 +127,8 @@ class LangChainAdapter(ChatAdapter[Conversation]):
         if not (turn.resumes or turn.recovers):
             history.begin(self._inputs.said(turn), await self._to_input(turn))
         if not self._inputs.remembers:
-            history.messages.clear()
-        earlier, said = messages_from_dict(history.messages), messages_from_dict(history.said)
+            history.lines.clear()
+        earlier, said = history.messages(), messages_from_dict(history.said)
         given = self._inputs.with_history(history.given, earlier, said)
 
         streams = turn.streamed and not self._to_answer

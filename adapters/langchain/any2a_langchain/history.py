@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.agents import AgentAction, AgentActionMessageLog
 from langchain_core.messages import (
@@ -20,6 +22,9 @@ from pydantic_core import to_jsonable_python
 from any2a.adapter import GateState, ToolCall, Turn, encode_state
 
 _Messages = list[dict[str, Any]]
+
+_FEWEST_CACHED = 40
+_LONGEST_CACHED = 2048  # In bytes.
 
 
 class Step(BaseModel):
@@ -62,9 +67,13 @@ class Step(BaseModel):
 
 
 class Conversation(BaseModel):
-    """The earlier tasks as messages, and the open one as its input and its rounds of steps."""
+    """The earlier tasks as messages, and the open one as its input and its rounds of steps.
 
-    messages: _Messages
+    Each earlier message is a line of JSON, so that a turn encodes only those that it adds.
+    """
+
+    lines: list[bytes] = Field(default=[], exclude=True)
+    id: str
     said: _Messages = []
     given: Any = None
     """The runnable's input, but for the history."""
@@ -72,6 +81,14 @@ class Conversation(BaseModel):
     asked: bool = False
     """Whether `to_answer` has paused, so that the answers are the next input."""
     gate: GateState = Field(default_factory=GateState)
+
+    def messages(self) -> list[BaseMessage]:
+        if len(self.lines) < _FEWEST_CACHED:
+            return list(map(_parse, self.lines))
+        return [
+            _parse(line) if len(line) > _LONGEST_CACHED else _parse_once(self.id, line)
+            for line in self.lines
+        ]
 
     def open_steps(self) -> list[Step]:
         return [step for steps in self.rounds[-1:] for step in steps if step.result is None]
@@ -93,13 +110,14 @@ class Conversation(BaseModel):
 
     def end(self, answer: str) -> None:
         """Move the open task into the messages. Only a tool-calling model's steps are messages."""
-        self.messages += self.said
+        new = list(self.said)
         for steps in self.rounds:
             calls = [step for step in steps if step.tool_call_id]
-            self.messages += calls[0].message_log if calls else []
+            new += calls[0].message_log if calls else []
             results = (ToolMessage(s.result or "", tool_call_id=s.tool_call_id) for s in calls)
-            self.messages += map(message_to_dict, results)
-        self.messages += [message_to_dict(AIMessage(answer))] if answer.strip() else []
+            new += map(message_to_dict, results)
+        new += [message_to_dict(AIMessage(answer))] if answer.strip() else []
+        self.lines += map(encode_state, new)
         self.said, self.given, self.rounds = [], None, []
 
     def drop_unanswered_input(self) -> None:
@@ -109,17 +127,35 @@ class Conversation(BaseModel):
     def replace_unread_results(self, text: str) -> None:
         for step in self.rounds[-1] if self.rounds else ():
             step.result = text
-        for message in () if self.rounds else reversed(self.messages):
+        for place in () if self.rounds else reversed(range(len(self.lines))):
+            message = json.loads(self.lines[place])
             if message["type"] == "ai":
                 break
             if message["type"] == "tool":
                 message["data"]["content"] = text
+                self.lines[place] = encode_state(message)
 
     def encode(self) -> bytes:
-        rest = self.model_dump(exclude={"messages", "given"})
         given = to_jsonable_python(self.given, fallback=str, bytes_mode="base64")
-        return encode_state({"messages": self.messages, **rest, "given": given})
+        rest = encode_state({**self.model_dump(exclude={"given"}), "given": given})
+        return b"\n".join([*self.lines, rest])
 
     @classmethod
     def decode(cls, state: bytes | None) -> "Conversation":
-        return cls.model_validate(json.loads(state)) if state else cls(messages=[])
+        if not state:
+            return cls(id=uuid4().hex)
+        *lines, rest = state.split(b"\n")
+        return cls.model_validate({**json.loads(rest), "lines": lines})
+
+
+def _parse(line: bytes) -> BaseMessage:
+    return messages_from_dict([json.loads(line)])[0]
+
+
+@lru_cache(maxsize=8192)
+def _parse_once(conversation: str, line: bytes) -> BaseMessage:
+    """Parsing a long history costs more than running the chain on it.
+
+    A chain may change its messages, so no two conversations share one.
+    """
+    return _parse(line)

@@ -21,7 +21,7 @@ from langchain_core.tools import tool
 from langgraph.prebuilt import ToolNode
 from pydantic import BaseModel
 
-from any2a import Factory, File, Question, RemoteAgentError, State, to_a2a
+from any2a import Factory, File, Question, RemoteAgentError, State, Turn, to_a2a
 from any2a.testing import Stop
 from any2a_langchain import LangChainAdapter
 from tests.adapters.langgraph.helpers import PNG, spelled, streamed
@@ -180,3 +180,27 @@ async def test_options_map_the_input_and_the_answer(start):
     waiting = await remote.ask("1")
     assert waiting.state == State.INPUT_REQUIRED
     assert (await remote.ask("7", after=waiting)).data == {"total": 8}
+
+
+async def test_a_chain_that_changes_its_messages_changes_no_other_conversation():
+    def mark(given):
+        first = given["chat_history"][:1]
+        seen = "".join(message.text for message in first)
+        if given["input"] == "mark":
+            first[0].content = "marked"
+        return seen or "ok"
+
+    adapter = LangChainAdapter(RunnablePassthrough.assign(output=mark, unused=chat_prompt()))
+
+    async def last_answer(texts):
+        state = None
+        for text in texts:
+            turn = Turn(prompt=text, streamed=False)
+            if state:
+                turn.save(state)
+            *_, answer = [event async for event in adapter.run(turn)]
+            state = turn.load(bytes)
+        return answer.text
+
+    await last_answer([*["same"] * 25, "mark"])
+    assert await last_answer(["same"] * 26) == "same"
