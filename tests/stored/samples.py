@@ -19,7 +19,12 @@ from tests.postgres import Postgres, find_postgres
 from tests.support import Wire, free_port
 
 FOLDER = Path(__file__).parent
-FRAMEWORKS = ["adk", "langgraph", "pydantic_ai", "semantic_kernel"]
+_FIRST = ["adk", "langgraph", "pydantic_ai", "semantic_kernel"]
+FRAMEWORKS = {
+    1: _FIRST,
+    2: [*_FIRST, "agent_framework", "beeai", "langchain", "openai_agents", "strands"],
+}
+"""Those in each format's sample."""
 _CENTURY = 100 * 365 * 24 * 3600
 _FIRST_VISIT = [Call("check_stock", item="chair"), "Noted.", Call("place_order", item="chair")]
 
@@ -50,7 +55,7 @@ def shop(framework, store, script, orders):
 
 
 async def _visit(store):
-    for framework in FRAMEWORKS:
+    for framework in FRAMEWORKS[VERSION]:
         with shop(framework, store, _FIRST_VISIT, []) as (wire, _):
             await wire.send("My colour is teal.", contextId="visit", messageId="first")
             task = await wire.send("Order a chair.", contextId="visit")

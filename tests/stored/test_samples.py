@@ -9,8 +9,9 @@ from tests.stored.samples import FOLDER, FRAMEWORKS, restore, shop
 from tests.support import answer, said, state
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize(
+    ("version", "framework"), [(n, name) for n in range(1, VERSION + 1) for name in FRAMEWORKS[n]]
+)
 async def test_a_stored_conversation_goes_on(framework, version, sql_store):
     restore(FOLDER / f"v{version}.{sql_store.partition(':')[0]}.sql", sql_store)
     orders = []
