@@ -16,6 +16,10 @@ class AuthRequired(Exception):
     """
 
 
+class CredentialsLost(AuthRequired):
+    """A turn needs its caller's credentials, which went with the process that began it."""
+
+
 class Failed(Exception):
     """Raise to end the task as `failed`. Unlike any other error's text, the caller sees this."""
 

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from any2a.adapter.errors import AuthRequired, UnreadableState
+from any2a.adapter.errors import CredentialsLost, UnreadableState
 from any2a.adapter.events import Approval, Progress, Question
 from any2a.adapter.files import File
 from any2a.adapter.threads import running_loop
@@ -160,7 +160,7 @@ class Turn:
 
 def _not_lost(credentials: T | None) -> T:
     if credentials is None:
-        raise AuthRequired(
+        raise CredentialsLost(
             "The server restarted, and keeps no credentials. Send any message with yours, "
             "and the task goes on."
         )

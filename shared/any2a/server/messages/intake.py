@@ -55,11 +55,6 @@ class Incoming:
     def has_credentials(self) -> bool:
         return self.caller is not None or bool(self.credentials and self.credentials.token)
 
-    @property
-    def is_whole(self) -> bool:
-        """False if it was read back from the store, which keeps no headers."""
-        return self.credentials is not None and self.credentials.headers is not None
-
     def to_store(self) -> bytes:
         """The request without its webhook, which may hold a secret."""
         modes = SendMessageConfiguration(accepted_output_modes=self.accepts)

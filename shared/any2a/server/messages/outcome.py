@@ -10,7 +10,7 @@ from a2a.types import Part, Task, TaskState
 
 from any2a._limits import DEEPEST_DATA
 from any2a.adapter import Answer, AuthRequired, Failed, File, Paused, Refused, Rejected
-from any2a.adapter.errors import Outgrown, UnreadableState
+from any2a.adapter.errors import CredentialsLost, Outgrown, UnreadableState
 from any2a.adapter.files import matches
 from any2a.server.errors import hide
 from any2a.server.messages.answers import open_requests
@@ -34,6 +34,8 @@ class Outcome:
     """Why it failed."""
     preface: str = ""
     """After a sign-in: what the agent reads before the message that resumes the task."""
+    lost_credentials: bool = False
+    """Whether the sign-in is needed only because another process began the turn."""
 
 
 STOPPED = Outcome(TaskState.TASK_STATE_CANCELED, "The turn was stopped.")
@@ -122,7 +124,8 @@ def outcome_of_error(
             return Outcome(TaskState.TASK_STATE_REJECTED, says, metadata=kind)
         if isinstance(cause, AuthRequired):
             says, files = str(cause) or "Sign-in is needed.", _file_parts(attached, accepts)
-            return Outcome(TaskState.TASK_STATE_AUTH_REQUIRED, says, files)
+            lost = isinstance(cause, CredentialsLost)
+            return Outcome(TaskState.TASK_STATE_AUTH_REQUIRED, says, files, lost_credentials=lost)
 
     # Logged first, as even an error that is written for the caller has a cause that is not.
     reference = hide(error, debug=debug, task_id=task.id, context_id=task.context_id)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from a2a.types import SendMessageRequest, Task, TaskState
+from a2a.types import SendMessageRequest, Task
 
 from any2a.adapter import Turn
 from any2a.adapter.threads import on_this_loop
@@ -200,8 +200,7 @@ class Job:
             if workspace.handed_over:
                 return partial(durable.hand_over, claim=claim, step=journal.latest)
             # After any other sign-in the model is told to call again, which would repeat work.
-            needs_sign_in = outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED
-            if needs_sign_in and not incoming.is_whole and journal.can_be_set_aside:
+            if outcome.lost_credentials and journal.can_be_set_aside:
                 step = journal.latest
                 return partial(durable.wait_for_sign_in, claim=claim, step=step, outcome=outcome)
         return self._finish(await runner.wrap_up(turn, start.contents, outcome))
