@@ -144,6 +144,7 @@ class Hop(Observer):
         if workspace := running_workspace():
             for file in self._recovery.new_files(reply):
                 workspace.attach(file)
+            self._recovery.ended(self._key, reply)
             if reply.state is State.AUTH_REQUIRED:
                 raise AuthRequired(sign_in_text(reply))
         return reply

@@ -28,9 +28,9 @@ class CallRecord:
     task_id: str = ""
     """Set once the agent is known to have the message."""
     counted: tuple[int, ...] = ()
-    """The task's usage before this call."""
+    """The task's usage that has gone up to the turn already."""
     passed_on: tuple[str, ...] = ()
-    """The marks of the task's files from before this call."""
+    """The marks of its files that have."""
 
     @classmethod
     def decode(cls, encoded: str) -> Self:
@@ -85,6 +85,12 @@ class Recovery:
         earlier = self._record.passed_on
         return [file for file in reply.files if not earlier or _mark(file) not in earlier]
 
+    def ended(self, key: LinkKey, reply: Reply) -> None:
+        """A node that starts again picks even a finished task up, and must count nothing twice."""
+        if self._workspace and reply.task_id:
+            passed_on = tuple(map(_mark, reply.files))
+            self._note(key, passed_on=passed_on, **_place_of(reply, reply.usage))
+
     async def sending(self, key: LinkKey, request: SendMessageRequest, *, repeatable: bool) -> None:
         """Closes the gap between sending a message and hearing its task's id."""
         message = request.message
@@ -98,19 +104,27 @@ class Recovery:
 
     async def started(self, key: LinkKey, job: Reply, counted: Usage | None) -> None:
         if not self._record.task_id:
-            await self._store(
-                key,
-                url=job._url,
-                context_id=job.context_id,
-                task_id=job.task_id,
-                counted=tuple(asdict(counted or Usage()).values()),
-            )
+            await self._store(key, **_place_of(job, counted))
 
     async def _store(self, key: LinkKey, **changes: Any) -> None:
         if self._workspace:
-            record = self._record = replace(self._record, key=key.encode(), **changes)
-            self._workspace.remote_calls[self._call_id] = json.dumps(asdict(record))
+            self._note(key, **changes)
             await self._workspace.flush()
+
+    def _note(self, key: LinkKey, **changes: Any) -> None:
+        """The turn's next checkpoint stores it."""
+        assert self._workspace
+        record = self._record = replace(self._record, key=key.encode(), **changes)
+        self._workspace.remote_calls[self._call_id] = json.dumps(asdict(record))
+
+
+def _place_of(task: Reply, counted: Usage | None) -> dict[str, Any]:
+    return {
+        "url": task._url,
+        "context_id": task.context_id,
+        "task_id": task.task_id,
+        "counted": tuple(asdict(counted or Usage()).values()),
+    }
 
 
 def _mark(file: File) -> str:
