@@ -1,7 +1,7 @@
 """Tool calls: when they start, which must not, and what ADK would lose of their outcome."""
 
 import inspect
-from collections.abc import Container
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 
 from any2a.adapter import DENIED, INTERRUPTED, AgentChanged, Emit, Progress, Turn
+from any2a_adk.pauses import OpenCall
 from any2a_adk.profile import STEERING_TOOLS
 from any2a_adk.remote import DECISIONS, RemoteAgentTool
 from any2a_adk.state import Conversation, FinishedCall
@@ -31,10 +32,9 @@ class ToolWatcher(BasePlugin):
         self._running: set[str] = set()
         self._interrupted: set[str] = set()
         self._replayed: set[str] = set()
+        self._waiting_jobs: set[str] = set()
         self.undelivered: set[str | None] = set()
         """The ids of calls that a person has decided on, and that ADK has not come back to."""
-        self.waiting: dict[str | None, dict[str, Any]] = {}
-        """By id, the arguments that the calls which wait for approval would run with."""
 
     @property
     def finished(self) -> dict[str, FinishedCall]:
@@ -43,15 +43,27 @@ class ToolWatcher(BasePlugin):
         return self._conversation.unfinished.calls
 
     @property
+    def waiting(self) -> dict[str, dict[str, Any]]:
+        """By id, the arguments that the calls which wait for approval would run with."""
+        assert self._conversation.unfinished
+        return self._conversation.unfinished.waiting
+
+    @property
     def unreplayed(self) -> set[str]:
         """The ids of calls that the last process had started, and that ADK has not made again."""
-        return self._replayed | self._interrupted
+        return (self._replayed - self._waiting_jobs) | self._interrupted
 
-    def recover(self, open_calls: Container[str]) -> None:
+    def gave_nothing_yet(self, call: OpenCall) -> bool:
+        """Whether it is a long-running call that has run, and waits for its result."""
+        done = self.finished.get(call.id)
+        return call.pauses and done is not None and done.result is None
+
+    def recover(self, open_calls: Mapping[str, OpenCall]) -> None:
         """ADK will make the open calls again. Those that had started get their outcome instead."""
         for id in [id for id in self.finished if id not in open_calls]:
             del self.finished[id]
         self._replayed = set(self.finished)
+        self._waiting_jobs = {id for id in self.finished if self.gave_nothing_yet(open_calls[id])}
         self._interrupted = {id for id in self._turn.interrupted if id in open_calls}
 
     async def note(self, event: Event) -> None:
@@ -111,7 +123,9 @@ class ToolWatcher(BasePlugin):
         agent, actions = tool_context.get_invocation_context().agent, tool_context.actions
         waits = actions.requested_tool_confirmations or actions.requested_auth_configs
         if id in actions.requested_tool_confirmations:
-            self.waiting[id] = _as_passed(tool, tool_args)
+            # What a callback adds is the owner's, and may be a secret. None runs for a replay.
+            passed, sent = _as_passed(tool, tool_args), _as_sent(tool_context)
+            self.waiting.setdefault(id, {name: passed[name] for name in passed if name in sent})
         # The agent's own callbacks come after this one, and may keep a result from the model.
         final = isinstance(agent, LlmAgent) and not agent.after_tool_callback and not waits
         self.finished[id] = FinishedCall(result=result, actions=actions, final=final)
@@ -152,6 +166,12 @@ def _replay(call: FinishedCall, tool: BaseTool, context: ToolContext) -> Any:
         return call.result
     # To ADK, `None` means that the tool is to run.
     return {} if tool.is_long_running else {"result": None}
+
+
+def _as_sent(context: ToolContext) -> dict[str, Any]:
+    events = reversed(context.session.events)
+    calls = (call for event in events for call in event.get_function_calls())
+    return next((call.args for call in calls if call.id == context.function_call_id), None) or {}
 
 
 def _as_passed(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:

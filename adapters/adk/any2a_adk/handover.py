@@ -9,7 +9,7 @@ from contextlib import aclosing
 from dataclasses import asdict
 from typing import Any
 
-from google.adk.agents import BaseAgent, Context, InvocationContext
+from google.adk.agents import BaseAgent, Context, InvocationContext, LoopAgent, SequentialAgent
 from google.adk.agents.run_config import StreamingMode  # type: ignore[attr-defined]
 from google.adk.events import Event
 from google.genai import types
@@ -17,7 +17,7 @@ from google.genai import types
 from any2a import DelegateStep, RemoteAgent, RemoteDelegate
 from any2a.adapter import Answer, Approval, Delta, current_turn
 from any2a_adk.answers import output_of, record_answer
-from any2a_adk.content import Message, part_of
+from any2a_adk.content import Message, part_of, text_of
 from any2a_adk.history import CONFIRMATION, INPUT_REQUEST
 from any2a_adk.remote import DECISIONS, LINK, links_key, with_link
 from any2a_adk.state import served_conversation
@@ -53,7 +53,8 @@ class RemoteSubAgent(BaseAgent):
             async for event in events:
                 if (output := output_of(event)) is not None:
                     event.output = output
-                    event.node_info.message_as_output = True
+                    # With this, ADK stores only the text, and gives that to a resumed workflow.
+                    event.node_info.message_as_output = output == text_of(event.content)
                 yield event
 
     async def _run_async_impl(self, ctx: InvocationContext) -> AsyncGenerator[Event, None]:
@@ -64,6 +65,9 @@ class RemoteSubAgent(BaseAgent):
         if pause and response is None:
             # Another agent's pause was answered, and this one still waits.
             yield pause.model_copy(update={"id": Event.new_id()})
+            return
+
+        if earlier and not pause and self._is_repeated(earlier[-1], ctx):
             return
 
         # A process that takes the turn over comes to the same id, and so picks the task up.
@@ -101,6 +105,14 @@ class RemoteSubAgent(BaseAgent):
             if (event.invocation_id, event.author, event.branch) == place
             and LINK in (event.custom_metadata or {})
         ]
+
+    def _is_repeated(self, answer: Event, ctx: InvocationContext) -> bool:
+        """A sequence or a loop that stopped before it noted its next step makes this one again."""
+        parent = self.parent_agent
+        if not (ctx.is_resumable and isinstance(parent, SequentialAgent | LoopAgent)):
+            return False
+        steps = (e for e in reversed(ctx.session.events) if e.author == parent.name or e is answer)
+        return next(steps) is answer
 
     async def _message(self, ctx: InvocationContext) -> Message:
         if self.node_input is not None:

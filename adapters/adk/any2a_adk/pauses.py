@@ -40,6 +40,11 @@ class OpenCall:
         return self.id in (self.event.long_running_tool_ids or ())
 
     @property
+    def is_request(self) -> bool:
+        """Whether it is one of ADK's own calls to the user, and so no tool's."""
+        return self.name in (CONFIRMATION, INPUT_REQUEST, _CREDENTIAL)
+
+    @property
     def gated_id(self) -> str | None:
         """For a confirmation, the id of the call that waits for it."""
         return self.args["originalFunctionCall"].get("id") if self.name == CONFIRMATION else None
@@ -76,13 +81,13 @@ def open_calls(events: Sequence[Event]) -> dict[str, OpenCall]:
 
 
 def requests_in(
-    events: Sequence[Event], arguments: Mapping[str | None, Mapping[str, Any]]
+    events: Sequence[Event], arguments: Mapping[str, Mapping[str, Any]]
 ) -> list[Request]:
     """`arguments` has, by id, what gated calls would run with."""
     return [_request(call, arguments) for call in open_calls(events).values() if call.pauses]
 
 
-def _request(call: OpenCall, arguments: Mapping[str | None, Mapping[str, Any]]) -> Request:
+def _request(call: OpenCall, arguments: Mapping[str, Mapping[str, Any]]) -> Request:
     if call.name == _CREDENTIAL:
         raise AuthRequired(f"A tool of {call.event.author} needs you to sign in.")
     if call.link:
@@ -92,9 +97,7 @@ def _request(call: OpenCall, arguments: Mapping[str | None, Mapping[str, Any]]) 
         hint = str(asked.get("hint") or "")
         original = call.args["originalFunctionCall"]
         reason = "" if hint.startswith(_STOCK_HINT) else hint
-        sent = original.get("args") or {}
-        # What a callback adds is the owner's, and may be a secret.
-        shown = {k: v for k, v in arguments.get(call.gated_id, sent).items() if k in sent}
+        shown = arguments.get(call.gated_id or "", original.get("args") or {})
         return Approval(original["name"], shown, id=call.id, reason=reason)
     if call.name == INPUT_REQUEST:
         text = str(call.args.get("message") or "The agent needs your input.")

@@ -11,6 +11,7 @@ from google.adk.runners import Runner
 from google.adk.sessions import Session
 
 from any2a.adapter import (
+    INTERRUPTED,
     AgentChanged,
     Answer,
     AuthRequired,
@@ -39,6 +40,7 @@ from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
 from any2a_adk.tree import AgentTree
 
 _NOT_RUN = "This call did not run, as the agent was changed while it waited for the user."
+_NOT_STARTED = "This call did not run, as the server restarted. Call it again if it is needed."
 
 
 class TurnRunner:
@@ -117,23 +119,28 @@ class TurnRunner:
         if self._tools.undelivered:
             raise AgentChanged
         if self._turn.recovers:
-            # ADK makes no call again that stands beside a question, until that is answered.
+            # ADK makes no call again that stands beside a question, even once that is answered.
             await self._close(session, self._turn.closing_note, only=self._tools.unreplayed)
         exchange = latest_exchange(session.events)
-        requests = pauses.requests_in(exchange, self._tools.waiting)
-        if requests:
+        skipped = self._skipped_calls(exchange) if self._turn.recovers else ()
+        if requests := pauses.requests_in(exchange, self._tools.waiting):
+            if skipped:
+                await self._close(session, _NOT_STARTED, only=skipped)
             return Paused(requests)
-        if self._turn.recovers and any(
-            map(self._was_skipped, pauses.open_calls(exchange).values())
-        ):
+        if skipped:
             raise Failed("The agent could not go on after a restart. Send your request again.")
         # The owner's own node may say its last message only in pieces, which ADK does not store.
         return Answer("".join(self._pieces)) if self._pieces else answer_in(exchange, self._tree)
 
-    def _was_skipped(self, call: pauses.OpenCall) -> bool:
-        """A long-running call stays open, as does one to a task agent that talks to the user."""
-        long_running = call.id in (call.event.long_running_tool_ids or ())
-        return not long_running and self._tree.find(call.name) is None
+    def _skipped_calls(self, exchange: Sequence[Event]) -> set[str]:
+        """The open calls that wait neither for a person nor for a sub-agent."""
+        calls = pauses.open_calls(exchange).values()
+        gated = {call.gated_id for call in calls}
+        return {
+            call.id
+            for call in calls
+            if not (call.pauses or call.id in gated) and self._tree.find(call.name) is None
+        }
 
     async def _session(self) -> Session:
         sessions = self._runner.session_service
@@ -148,7 +155,8 @@ class TurnRunner:
         """The arguments that start the run, once all that must come before is in the session."""
         turn, exchange = self._turn, latest_exchange(session.events)
         if turn.recovers:
-            self._tools.recover(pauses.open_calls(exchange))
+            await self._close_long_running_rounds(session)
+            self._tools.recover(pauses.open_calls(latest_exchange(session.events)))
             return {"invocation_id": exchange[0].invocation_id}
         if turn.resumes:
             calls = pauses.answered_calls(exchange, turn.answers)
@@ -172,6 +180,19 @@ class TurnRunner:
         self._unfinished.start = len(session.events)
         return {"new_message": message}
 
+    async def _close_long_running_rounds(self, session: Session) -> None:
+        """ADK takes an open long-running call for one that has run and waits, and stops there."""
+        calls = [
+            call
+            for call in pauses.open_calls(latest_exchange(session.events)).values()
+            if not (call.is_request or self._tools.gave_nothing_yet(call))
+        ]
+        if rounds := {call.event.id for call in calls if call.pauses}:
+            ids = {call.id for call in calls if call.event.id in rounds}
+            started = ids & {*self._tools.finished, *self._turn.interrupted}
+            await self._close(session, INTERRUPTED, only=started)
+            await self._close(session, _NOT_STARTED, only=ids - started)
+
     async def _close(
         self, session: Session, note: str, only: Container[str | None] | None = None
     ) -> None:
@@ -186,7 +207,8 @@ class TurnRunner:
         }
 
         def result_of(call: pauses.OpenCall) -> dict[str, Any]:
-            if (done := self._tools.finished.get(call.id)) and done.final and not call.pauses:
+            done = self._tools.finished.get(call.id)
+            if done and done.final and not self._tools.gave_nothing_yet(call):
                 return done.result if isinstance(done.result, dict) else {"result": done.result}
             return pauses.closing_result(call, note)
 
@@ -282,7 +304,7 @@ class TurnRunner:
             )
             files.append(file_of(part, name.removeprefix("user:")))
         # A plugin may have saved the caller's own files as artifacts.
-        received = {file.content for file in self._turn.media}
+        received = {file.content for file in self._turn.files}
         for file in files:
             if file and file.content not in received:
                 self._turn.attach(file)

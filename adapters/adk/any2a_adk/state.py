@@ -35,6 +35,8 @@ class UnfinishedTurn(BaseModel):
     start: int = 0
     """How many events the session had before."""
     calls: dict[str, FinishedCall] = Field(default_factory=dict)
+    waiting: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By id, the arguments to show of the calls that wait for approval."""
 
 
 class Conversation(BaseModel):

@@ -7,11 +7,11 @@ from threading import Event
 import pytest
 from google.adk.integrations.openai import OpenAILlm
 from google.adk.sessions import InMemorySessionService
-from google.adk.tools import AgentTool, ToolContext
+from google.adk.tools import AgentTool, LongRunningFunctionTool, ToolContext
 from google.adk.workflow import START, Workflow
 from openai import AsyncOpenAI
 
-from any2a import Limits, RemoteAgent, serve
+from any2a import Answer, Limits, RemoteAgent, State, serve
 from any2a.adapter import INTERRUPTED
 from any2a.testing import Call, Hold
 from any2a_adk import AdkAdapter, remote_agent
@@ -173,3 +173,61 @@ def test_a_remote_agents_task_is_picked_up(llm, start, redeploy, kind, tmp_path)
     reply = redeploy(agent, started, then=may_finish.set)
 
     assert (reply.text, jobs) == ("Closed." if kind == "transfer" else "After.", ["Go."])
+
+
+@pytest.mark.parametrize("kind", ["sequence", "loop"])
+async def test_a_remote_agent_that_has_answered_is_not_asked_again(llm, start, restless, kind):
+    jobs = []
+    books = remote_agent(start(lambda text: jobs.append(text) or "Closed.", name="books"))
+
+    reply = await restless(nested(kind, books, llm)).ask("Go.")
+
+    assert (reply.text, jobs) == ("After.", ["Go."])
+
+
+async def test_a_remote_nodes_data_reaches_the_next_node(start, restless):
+    def word(node_input: dict) -> str:
+        return f"{node_input['total']} euros"
+
+    price = remote_agent(start(lambda text: Answer("Priced.", data={"total": 75}), name="price"))
+    workflow = Workflow(name="quote", edges=[(START, price, word)])
+
+    assert (await restless(workflow).ask("Go.")).text == "75 euros"
+
+
+@pytest.mark.parametrize("result", [{"status": "booked"}, None])
+async def test_a_long_running_tool_runs_before_anyone_is_asked_for_its_result(
+    llm, restless, result
+):
+    runs = []
+
+    def measure() -> dict | None:
+        """Have the room measured."""
+        runs.append("measure")
+        return result
+
+    def until_it_has_run(request):
+        return results(request) if runs else Call("measure")
+
+    clerk = llm("clerk", until_it_has_run, tools=[LongRunningFunctionTool(measure)])
+
+    reply = await restless(clerk).ask("Go.")
+
+    assert runs == ["measure"]
+    assert "booked" in reply.text if result else reply.state == State.INPUT_REQUIRED
+
+
+async def test_an_approval_still_shows_what_the_tool_will_get(llm, restless):
+    def buy(shop: str, key: str, tool_context: ToolContext) -> str:
+        """Buy."""
+        tool_context.request_confirmation(hint="Go ahead?")
+        return "Waiting."
+
+    def prepare(args, **_):
+        args.update(shop=args["shop"].upper(), key="hunter2")
+
+    clerk = llm("clerk", [Call("buy", shop="lyon")], tools=[buy], before_tool_callback=prepare)
+
+    [approval] = (await restless(clerk).ask("Buy.")).requests
+
+    assert approval.arguments == {"shop": "LYON"}
