@@ -84,15 +84,11 @@ class Calls(BaseCallbackHandler):
         result = unanswered(call, INTERRUPTED)
         if id not in self._interrupted:
             await self.checkpoint(starting=id)
+            # An error leaves the call running. At a checkpoint, a handover would lose the error.
             try:
                 result = await invoke()
             except GraphBubbleUp:
                 await self.checkpoint(ended=id)  # It starts again, as after any pause.
-                raise
-            except AuthRequired:
-                raise  # Left open, for the model to make again after the sign-in.
-            except Exception:
-                await self._end(id, result)
                 raise
         await self._end(id, result)
         return result

@@ -1,33 +1,42 @@
 """A durable turn goes on in the next server, and no tool runs twice."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
-from threading import Event
+from threading import Event, Timer
 from typing import Any
 
 import pytest
 
 from any2a._limits import Limits
-from any2a.adapter import Approval, File, Turn, current_turn
+from any2a.adapter import Approval, File, Rejected, Turn, current_turn
 from any2a.adapter.factory import Factory
 from any2a.auth import Tokens
 from any2a.testing.contract.approvals import DESKS, LAMPS
 from any2a.testing.contract.gaps import needs
+from any2a.testing.contract.questions import ask_user
 from any2a.testing.contract.stage import Owner, Stage, calls_with_results, repeat_results
 from any2a.testing.contract.wire import PATIENCE, answer_of, state_of
-from any2a.testing.script import Call, Hold
+from any2a.testing.request import ModelRequest
+from any2a.testing.script import Call, Hold, Response
 
 _ALICE = Tokens({"first": "alice", "second": "alice"})
 
 
-def _serve(stage: Stage, folder: Path, agent: object, **options: Any) -> Owner:
-    """Serve on the folder's store. Stopping it waits for no step to end."""
-    store, limits = f"sqlite:///{folder / 'agents.db'}", Limits(drain_seconds=0)
+def _serve(stage: Stage, folder: Path, agent: object, drain: float = 0, **options: Any) -> Owner:
+    """Serve on the folder's store. By default, stopping it waits for no step to end."""
+    store, limits = f"sqlite:///{folder / 'agents.db'}", Limits(drain_seconds=drain)
     return stage.serve(agent, store=store, limits=limits, durable=True, **options)
 
 
 def _deploy(stage: Stage, folder: Path, **spec: Any) -> Owner:
     return _serve(stage, folder, stage.build(**spec))
+
+
+def _stop_during_a_step(server: Owner, end_step: Callable[[], None]) -> None:
+    # A server that is too slow to begin draining finishes the turn itself, to the same result.
+    Timer(0.6, end_step).start()
+    server.stop()
 
 
 class _Bank:
@@ -127,6 +136,52 @@ class DurableTests:
         _deploy(stage, tmp_path, gated_tools=[bank.pay]).wait_for(task["id"], "input-required")
 
         assert bank.payments == 1 and "may or may not" in stage.seen.results[0]
+
+    @needs("durable")
+    def test_a_tool_that_rejects_during_a_handover_still_rejects(
+        self, stage: Stage, tmp_path: Path
+    ) -> None:
+        started, may_finish = Event(), Event()
+
+        def refund() -> str:
+            """Refund the order."""
+            started.set()
+            may_finish.wait(PATIENCE)
+            raise Rejected("No refunds.")
+
+        stage.model.play([Call("refund"), "Refunded."])
+        old = _serve(stage, tmp_path, stage.build(tools=[refund]), drain=PATIENCE)
+        task = old.begin("Refund me.")
+        assert started.wait(PATIENCE)
+        _stop_during_a_step(old, may_finish.set)
+
+        _deploy(stage, tmp_path, tools=[refund]).wait_for(task["id"], "rejected")
+
+    @needs("durable", "questions")
+    def test_a_question_beside_a_call_that_had_not_started_gets_its_answer(
+        self, stage: Stage, tmp_path: Path
+    ) -> None:
+        hold = Hold()
+
+        def ask_until_answered(seen: ModelRequest) -> Response:
+            if "To Lyon." in seen.transcript:
+                return "Shipped."
+            ask = ask_user(seen, "Where to?")
+            return ask if seen.results else [hold, ask, Call("check_stock", sku="LAMP")]
+
+        stage.model.play(ask_until_answered)
+        spec: dict[str, Any] = {"asks": True, "tools": [stage.shop.check_stock]}
+        old = _serve(stage, tmp_path, stage.build(**spec), drain=PATIENCE)
+        task = old.begin("Ship it.")
+        assert hold.reached.wait(PATIENCE)
+        _stop_during_a_step(old, hold.release)
+        new = _deploy(stage, tmp_path, **spec)
+        new.wait_for(task["id"], "input-required")
+
+        done = new.send("To Lyon.", taskId=task["id"])
+
+        assert answer_of(done) == "Shipped."
+        assert stage.shop.checked == ["LAMP"] or "did not run" in stage.seen.transcript
 
     @needs("durable")
     def test_a_turn_that_lost_its_token_goes_on_where_it_was(
