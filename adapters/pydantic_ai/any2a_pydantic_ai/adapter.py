@@ -1,7 +1,7 @@
 """The adapter for Pydantic AI."""
 
 from collections.abc import Collection, Mapping
-from inspect import formatannotation
+from inspect import formatannotation, signature
 from typing import Any
 
 import pydantic_ai
@@ -37,6 +37,7 @@ from any2a_pydantic_ai.resources import ToolThreads, close_mcp
 
 # What a model class raises for content that it cannot send. It has its own class since 2.78.
 _UNSUPPORTED = getattr(pydantic_ai, "ModelFeatureUnsupportedError", NotImplementedError)
+_TAKES_USER_ID = "user_id" in signature(AbstractAgent.run).parameters
 
 
 class PydanticAIAdapter(ChatAdapter[Messages]):
@@ -120,6 +121,7 @@ class PydanticAIAdapter(ChatAdapter[Messages]):
         conversation = Conversation(
             messages=history.without_unsent_input(), conversation_id=turn.conversation_key
         )
+        caller: dict[str, Any] = {"user_id": turn.caller} if _TAKES_USER_ID else {}
         threads = AbstractAgent.using_thread_executor(ToolThreads())
         with threads, capture_run_conversation() as captured:
             try:
@@ -131,10 +133,10 @@ class PydanticAIAdapter(ChatAdapter[Messages]):
                     if has_validators
                     else [agent.output_type, DeferredToolRequests],
                     deps=deps,
-                    user_id=turn.caller,
                     usage_limits=self._usage_limits,
                     capabilities=capabilities,
                     infer_name=False,
+                    **caller,
                 )
             except BaseException as error:
                 if captured.conversation and hooks.began:

@@ -1,5 +1,8 @@
 """Files to and from the agent."""
 
+from inspect import signature
+
+import pytest
 from pydantic_ai import (
     BinaryContent,
     BinaryImage,
@@ -13,6 +16,7 @@ from any2a.testing import Call
 from tests.adapters.pydantic_ai.helpers import PNG
 
 
+@pytest.mark.skipif("ui_visibility" not in signature(Tool).parameters, reason="New in 2.77.")
 async def test_files_that_tools_return_are_sent_once(agent_with, model, served):
     def chart() -> BinaryContent:
         return BinaryContent(PNG, media_type="image/png", identifier="sales")
