@@ -28,8 +28,11 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def any2a():
+    runner = CliRunner()
+    runner.mix_stderr = False  # As it always is from click 8.2.
+
     def run(*arguments, **options):
-        return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+        return runner.invoke(main, arguments, catch_exceptions=False, **options)
 
     return run
 

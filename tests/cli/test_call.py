@@ -177,6 +177,7 @@ def test_saving_replaces_no_file_and_follows_no_link(any2a, url):
     [
         (["localhost:8000", "hi"], "Start it with http://"),
         (["http://ann:hunter2@127.0.0.1", "hi"], "--token"),
+        (["http://127.0.0.1:eighty?key=hunter2", "hi"], "port cannot be read"),
         (["{url}"], "nothing to send"),
         (["{url}", "--file", "missing.txt"], "cannot read 'missing.txt'"),
         (["{url}", "--data", "sku"], "not JSON"),

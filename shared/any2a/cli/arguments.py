@@ -89,15 +89,23 @@ def _headers(token: str | None, lines: list[str]) -> dict[str, str]:
     return headers
 
 
+# The parsers raise BadParameter, since for a ValueError earlier versions of click show the value,
+# which may hold a secret, in place of the reason.
+
+
 def url(text: str) -> str:
     shown = text.partition("?")[0]
     if "://" not in shown:
-        raise ValueError(f"{shown!r} has no scheme. Start it with http:// or https://.")
-    parts = urlsplit(text)
+        raise click.BadParameter(f"{shown!r} has no scheme. Start it with http:// or https://.")
+    try:
+        parts = urlsplit(text)
+        port = parts.port
+    except ValueError as error:
+        raise click.BadParameter("its host or port cannot be read.") from error
     if parts.username or parts.password:
-        raise ValueError("it holds a password. Pass credentials with --token or --header.")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{shown!r} is not an address such as http://127.0.0.1:8000.")
+        raise click.BadParameter("it holds a password. Pass credentials with --token or --header.")
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
+        raise click.BadParameter(f"{shown!r} is not an address such as http://127.0.0.1:8000.")
     return text
 
 
@@ -110,7 +118,7 @@ def attachment(text: str) -> "File":
     try:
         return File(path.name, path.read_bytes(), media_type=media_type)
     except OSError as error:
-        raise ValueError(f"cannot read {name!r} ({error.strerror}).") from error
+        raise click.BadParameter(f"cannot read {name!r} ({error.strerror}).") from error
 
 
 def public_key(text: str) -> Callable[["AgentCard"], bool]:
@@ -120,22 +128,24 @@ def public_key(text: str) -> Callable[["AgentCard"], bool]:
     try:
         return signature_check(Path(text).expanduser().read_bytes())
     except OSError as error:
-        raise ValueError(f"cannot read the file ({error.strerror}).") from error
+        raise click.BadParameter(f"cannot read the file ({error.strerror}).") from error
     except ValueError as error:
-        raise ValueError("the file holds no RSA, EC or Ed25519 public key as PEM.") from error
+        raise click.BadParameter(
+            "the file holds no RSA, EC or Ed25519 public key as PEM."
+        ) from error
     except ModuleNotFoundError as error:
-        raise ValueError(str(error)) from error
+        raise click.BadParameter(str(error)) from error
 
 
 def json_value(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"it is not JSON ({error}).") from error
+        raise click.BadParameter(f"it is not JSON ({error}).") from error
 
 
 def json_object(text: str) -> dict[str, Any]:
     value = json_value(text)
     if not isinstance(value, dict):
-        raise ValueError('it must be a JSON object, such as {"name": "value"}.')
+        raise click.BadParameter('it must be a JSON object, such as {"name": "value"}.')
     return value

@@ -104,7 +104,7 @@ class _Conversation:
                 try:
                     self.files.append(attachment(path.strip("\"' ")))
                     note(f"{self.files[-1].name} goes with your next message.")
-                except ValueError as error:
+                except click.BadParameter as error:
                     note(f"Error: {error}", fg="red")
             case _:
                 return line

@@ -137,8 +137,7 @@ def card(source: str, as_json: bool, connection: Connection) -> None:
     from any2a.cli import cards
 
     if "://" in source:
-        url = click.types.convert_type(arguments.url)(source)
-        cards.show_remote_card(url, connection, as_json=as_json)
+        cards.show_remote_card(arguments.url(source), connection, as_json=as_json)
     else:
         cards.show_local_card(source, as_json=as_json)
 
