@@ -76,6 +76,17 @@ async def test_an_extra_alone_serves_its_agent(name, wheel, bytecode, tmp_path):
         await check_serving(programs / "any2a", tmp_path, bytecode)
 
 
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+def test_the_adk_extra_resolves_beside_adks_own_extensions(python, wheel):
+    wanted = f"any2a[adk] @ {wheel}\ngoogle-adk[extensions]"
+    command = [UV, "pip", "compile", "--python-version", python, "-"]
+    resolved = subprocess.run(command, input=wanted, capture_output=True, text=True)
+
+    assert resolved.returncode == 0, resolved.stderr
+    # uv only warns of an extra that a package does not have.
+    assert "\nlitellm==" in resolved.stdout
+
+
 def test_without_an_extra_the_error_names_it(wheel, tmp_path):
     python = install(f"any2a @ {wheel}", tmp_path / "venv") / "python"
     serve = "import any2a; from any2a.auth import Jwt; any2a.to_a2a(lambda text: text, {})".format

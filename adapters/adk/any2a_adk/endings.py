@@ -21,7 +21,7 @@ _REFUSAL_PREFIX = "OpenAI refusal: "
 def failure_in(event: Event, tree: AgentTree) -> Exception | None:
     """Why this event may be neither used nor kept."""
     try:
-        _check_remote_agent(event)
+        _check_remote_agent(event, tree)
         _check_model(event, tree)
     except (Rejected, Failed, RuntimeError) as failure:
         return failure
@@ -56,7 +56,7 @@ def _check_model(event: Event, tree: AgentTree) -> None:
         raise RuntimeError(f"The model of {event.author} ended in {reason}: {event.error_message}")
 
 
-def _check_remote_agent(event: Event) -> None:
+def _check_remote_agent(event: Event, tree: AgentTree) -> None:
     """`RemoteA2aAgent` passes a task's last words on as an answer, however the task ended."""
     match (event.custom_metadata or {}).get(A2A_RESPONSE):
         case {"status": {"state": str(state)}}:
@@ -65,5 +65,8 @@ def _check_remote_agent(event: Event) -> None:
             ending = ""
     if ending == "rejected":
         raise Rejected(text_of(event.content) or f"The agent {event.author} refused the request.")
-    if ending in ("failed", "canceled") or (event.error_code or "").startswith("A2A_"):
+    # Earlier versions of ADK give such an error a message, and no code.
+    is_remote = "RemoteA2aAgent" in (cls.__name__ for cls in type(tree.find(event.author)).__mro__)
+    has_error = (event.error_code or "").startswith("A2A_") or (is_remote and event.error_message)
+    if has_error or ending in ("failed", "canceled"):
         raise Failed(f"The agent {event.author} failed.") from error_in(event)

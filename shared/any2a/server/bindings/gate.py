@@ -5,6 +5,7 @@ from contextlib import ExitStack, aclosing, suppress
 from urllib.parse import quote, urlsplit
 
 from a2a.utils.errors import A2AError, InternalError
+from starlette.authentication import SimpleUser
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
@@ -145,7 +146,8 @@ def _host_identity(scope: Scope) -> str | None:
     try:
         identity = getattr(user, "identity", None)
     except NotImplementedError:
-        identity = None
+        # Only in later Starlettes is that a SimpleUser's identity.
+        identity = user.username if isinstance(user, SimpleUser) else None
     if identity in (None, ""):
         # A display name will not do: two people can share one.
         raise Refusal(403, "The host app's user class must give a stable id as `identity`.")
