@@ -328,3 +328,12 @@ def test_what_cannot_be_resumed_is_refused_with_the_cure(model, team):
     del changed._members
     with pytest.raises(TypeError, match=r"lack _members.*Serve a function"):
         SemanticKernelAdapter(changed)
+
+
+def test_a_structured_transform_that_has_changed_is_refused_at_start_up(team):
+    def changed(output): ...
+
+    changed.__qualname__ = "structured_outputs_transform.<locals>.output_transform"
+
+    with pytest.raises(TypeError, match="output_transform of your own"):
+        SemanticKernelAdapter(team(SequentialOrchestration, output_transform=changed))

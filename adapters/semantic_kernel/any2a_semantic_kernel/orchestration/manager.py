@@ -106,7 +106,8 @@ def _codecs(manager: GroupChatManager) -> dict[str, TypeAdapter[Any]]:
             continue
         undeclared = Any if value is None else type(value)
         with suppress(PydanticUserError, PydanticSerializationError, TypeError):
-            codec = _codec(fields[name].annotation if name in fields else undeclared)
+            annotation: Any = fields[name].annotation if name in fields else undeclared
+            codec = _codec(annotation)
             codec.dump_python(value, mode="json")
             codecs[name] = codec
     return codecs

@@ -54,6 +54,7 @@ class Team:
         needed += ["_human_response_function"] * isinstance(orchestration, HandoffOrchestration)
         if missing := [name for name in needed if not hasattr(orchestration, name)]:
             raise TypeError(f"In this Semantic Kernel, orchestrations lack {missing[0]}. {_CURE}")
+        _structured_arguments(self._orchestration._output_transform)  # It may refuse.
         self._orchestration._set_types()
         self.members: Sequence[ChatCompletionAgent] = self._orchestration._members
         for member in self.members:
@@ -189,11 +190,24 @@ class _Runtime(InProcessRuntime):
 
 def _afresh(transform: Any, turn: Turn) -> Any:
     """`structured_outputs_transform` keeps one history, which would show callers to each other."""
-    if not getattr(transform, "__qualname__", "").startswith("structured_outputs_transform."):
+    if not (arguments := _structured_arguments(transform)):
         return transform
+    structure, service, settings = arguments
+    return structured_outputs_transform(structure, stand_in(service, counted(turn)), settings)
+
+
+def _structured_arguments(transform: Any) -> Sequence[Any]:
+    """What `structured_outputs_transform` made this from, if it did. Only a closure holds that."""
+    if not getattr(transform, "__qualname__", "").startswith("structured_outputs_transform."):
+        return ()
     held = getclosurevars(transform).nonlocals
-    service = stand_in(held["service"], counted(turn))
-    return structured_outputs_transform(held["target_structure"], service, held["settings"])
+    try:
+        return held["target_structure"], held["service"], held["settings"]
+    except KeyError as error:
+        raise TypeError(
+            "In this Semantic Kernel, any2a cannot keep callers apart in "
+            "structured_outputs_transform. Pass an output_transform of your own."
+        ) from error
 
 
 def _only_news(callback: Callable[..., object]) -> Callable[..., Any]:
