@@ -31,6 +31,8 @@ async def run_agent(agent: Agent, run: Run, state: dict[str, Any]) -> Answer | P
     turn, history = run.turn, run.history
     streams = turn.streamed and not (has_output_model(agent) or may_change_its_text(agent))
     if turn.recovers:
+        # A handover comes between noting a call and starting it.
+        history.root.started = [id for id in history.root.started if id in turn.interrupted]
         for path, thread in history.threads.items():
             if path != ROOT and history.root.started:
                 thread.close(INTERRUPTED)

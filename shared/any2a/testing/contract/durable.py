@@ -182,6 +182,7 @@ class DurableTests:
 
         assert answer_of(done) == "Shipped."
         assert stage.shop.checked == ["LAMP"] or "did not run" in stage.seen.transcript
+        assert "may or may not" not in stage.seen.transcript
 
     @needs("durable")
     def test_a_turn_that_lost_its_token_goes_on_where_it_was(
