@@ -99,7 +99,6 @@ async def run_natively(agent, texts, decide=None):
 
 SMALLEST_AGENT = """
 from beeai_framework.adapters.openai import OpenAIChatModel
-from beeai_framework.agents.requirement import RequirementAgent
-model = OpenAIChatModel("gpt-5.4-mini")
-agent = RequirementAgent(llm=model, name="stock", final_answer_as_tool=False)
+from beeai_framework.agents.lite import LiteAgent
+agent = LiteAgent(llm=OpenAIChatModel("gpt-5.4-mini"), name="stock")
 """
