@@ -23,6 +23,7 @@ from any2a.adapter import (
 )
 from any2a_agent_framework.calls import agents_under
 from any2a_agent_framework.run import AgentRun, Scope, answer_in, output_format
+from any2a_agent_framework.sharing import claim
 from any2a_agent_framework.state import Conversation
 from any2a_agent_framework.workflow import ServedWorkflow, WorkflowState
 
@@ -46,6 +47,7 @@ class AgentFrameworkAdapter(ChatAdapter[Conversation | WorkflowState]):
         function_kwargs: PerTurn[Mapping[str, Any]] | None = None,
         tool_errors: ToolErrors = "model",
     ) -> None:
+        claim(agent)
         self._agent: Agent[Any] | ServedWorkflow
         if isinstance(agent, Workflow | WorkflowAgent):
             self._agent = ServedWorkflow(agent)

@@ -51,10 +51,14 @@ def for_one_run(tool: object) -> object:
     return own
 
 
+def wrapped_agent(tool: object) -> object:
+    """Nothing public leads from an `as_tool()` back to its agent, or to its options."""
+    return getattr(tool, "_wrapped_agent", None)
+
+
 def agent_behind(tool: FunctionTool) -> Agent[Any] | None:
     """The agent of an `as_tool()`, unless that was given options which only it can honour."""
-    # Nothing public leads from the tool back to its agent or to those options.
-    if not (isinstance(agent := getattr(tool, "_wrapped_agent", None), Agent) and tool.func):
+    if not (isinstance(agent := wrapped_agent(tool), Agent) and tool.func):
         return None
     given = inspect.getclosurevars(tool.func).nonlocals
     return None if given["propagate_session"] or given["stream_callback"] else agent

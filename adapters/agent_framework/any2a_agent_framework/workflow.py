@@ -9,7 +9,6 @@ from functools import partial
 from itertools import dropwhile
 from typing import Any, Self
 from uuid import uuid4
-from weakref import WeakSet
 
 from agent_framework import (
     Agent,
@@ -39,7 +38,6 @@ from any2a.adapter import (
     Turn,
     as_answer,
     encode_state,
-    in_factory,
 )
 from any2a_agent_framework.checkpoints import from_json, to_json
 from any2a_agent_framework.requests import is_users_turn, request_for, response_to
@@ -48,7 +46,6 @@ from any2a_agent_framework.state import Conversation, calls_in, user_message
 
 logger = logging.getLogger("any2a")
 _NOTICES = ("TERMINATION_CONDITION_MET_MESSAGE", "MAX_ROUNDS_MET_MESSAGE")
-_taken: WeakSet[Workflow] = WeakSet()
 
 
 @dataclass
@@ -95,12 +92,6 @@ class ServedWorkflow:
 
     def __init__(self, served: Workflow | WorkflowAgent) -> None:
         self.workflow = served.workflow if isinstance(served, WorkflowAgent) else served
-        if not in_factory() or self.workflow in _taken:
-            raise TypeError(
-                "A Workflow holds its conversation, so callers cannot share it. Serve "
-                "any2a.Factory(make), where make() builds a new one each time."
-            )
-        _taken.add(self.workflow)
         # A workflow that was given no name has a random one.
         self.name = None if (served.name or "").startswith("WorkflowBuilder-") else served.name
         self.description = served.description

@@ -8,10 +8,12 @@ from typing import Never
 
 import pytest
 from agent_framework import (
+    AgentExecutor,
     Executor,
     Message,
     WorkflowBuilder,
     WorkflowContext,
+    WorkflowExecutor,
     executor,
     handler,
     response_handler,
@@ -63,6 +65,46 @@ def test_a_workflow_needs_a_factory_that_builds_it(make, host):
             to_a2a(shared)
     with pytest.raises(RemoteAgentError):
         host(Factory(lambda: workflow)).ask_sync("Hi.")
+
+
+@pytest.mark.parametrize("part", ["executor", "workflow", "participant", "tool"])
+def test_a_part_that_holds_a_conversation_is_built_in_the_factory(model, make, host, part):
+    def inner():
+        return SequentialBuilder(participants=[make()]).build()
+
+    def build_part():
+        if part == "executor":
+            return AgentExecutor(make())
+        if part == "workflow":
+            return WorkflowExecutor(inner(), id="inner", allow_direct_output=True)
+        agent = inner().as_agent(name="team")
+        return agent.as_tool() if part == "tool" else agent
+
+    def around(built):
+        if part == "tool":
+            return make(built)
+        return WorkflowBuilder(start_executor=built, name="outer").build()
+
+    def respond(request):
+        return Call("team", task=request.prompt) if request.tools and not request.results else "Hi."
+
+    model.play(respond)
+    shared = build_part()
+    remote = host(Factory(lambda: around(shared)), debug=True)
+    with pytest.raises(RemoteAgentError, match="Factory"):
+        remote.ask_sync("Hello.")
+
+    remote = host(Factory(lambda: around(build_part())), debug=True)
+    for name in ("Ada", "Ben"):
+        remote.ask_sync(f"I am {name}.")
+    assert not any("Ada" in r.transcript and "Ben" in r.transcript for r in model.requests)
+
+
+def test_a_workflow_that_is_a_tool_needs_a_factory(make):
+    team = SequentialBuilder(participants=[make()]).build().as_agent(name="team")
+
+    with pytest.raises(TypeError, match="Factory"):
+        to_a2a(make(team.as_tool()))
 
 
 def test_a_sequence_remembers_each_caller_apart(model, make, host):
