@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from beeai_framework.context import RunContext
-from beeai_framework.tools import AnyTool, ToolOutput
+from beeai_framework.tools import AnyTool, StringToolOutput, ToolOutput
 from pydantic import BaseModel
 
 from any2a.adapter import (
@@ -17,7 +17,7 @@ from any2a.adapter import (
     ToolGate,
     call_function,
 )
-from any2a_beeai.copies import function_behind
+from any2a_beeai.copies import function_behind, through_cache
 
 _running: ContextVar[ToolCall | None] = ContextVar("any2a_beeai_call", default=None)
 
@@ -35,7 +35,7 @@ async def call_tool(
     gated: bool,
 ) -> object:
     function, takes_context = function_behind(tool) or (None, False)
-    input, _, context = given
+    input, options, context = given
     approval = Approval(tool.name, input.model_dump())
 
     async def invoke() -> object:
@@ -43,12 +43,17 @@ async def call_tool(
         if gate.approved(call) is not None and not gate.covers(call, approval):
             return approval
         _running.set(call)  # Each call has a task of its own.
+        return await through_cache(tool, input.model_dump(), options, run)
+
+    async def run() -> object:
         if function is None:
             return await tool._run(*given)
         # BeeAI would run a sync function on the event loop, and make text of a Question.
         arguments = input.model_dump() | ({"context": context} if takes_context else {})
         result = await call_function(function, arguments)
-        return result if isinstance(result, ToolOutput | Question) else str(result)
+        return (
+            result if isinstance(result, ToolOutput | Question) else StringToolOutput(str(result))
+        )
 
     try:
         return await gate.call(call, invoke, function=function, approval=gated and approval)

@@ -17,8 +17,9 @@ from beeai_framework.agents.requirement.prompts import RequirementAgentTaskPromp
 from beeai_framework.agents.requirement.requirements import ask_permission
 from beeai_framework.agents.tool_calling import ToolCallingAgent
 from beeai_framework.backend import ChatModel
+from beeai_framework.cache import NullCache
 from beeai_framework.template import PromptTemplate
-from beeai_framework.tools import AnyTool
+from beeai_framework.tools import AnyTool, ToolOutput
 from beeai_framework.tools.handoff import HandoffTool
 
 KNOWN_AGENTS = (RequirementAgent, LiteAgent, ReActAgent, ToolCallingAgent)
@@ -37,7 +38,8 @@ def copy_agent(
     """`run_tool` gets a tool and the arguments of its `_run`, and `ask` the owner's handler too."""
     tools = {id(tool): _sharing_emitter(tool) for tool in _tools_of(agent)}
     for tool in _tools_of(agent):
-        tools[id(tool)]._run = partial(run_tool, tool)
+        # A cache around `run_tool` would keep pauses and denials as the tool's results.
+        vars(tools[id(tool)]).update(_run=partial(run_tool, tool), _cache=NullCache())
     own = _sharing_emitter(agent)
     if isinstance(agent, ReActAgent):
         parts = {"llm": own_model(agent._input.llm), "tools": list(tools.values())}
@@ -90,6 +92,20 @@ def function_behind(tool: AnyTool) -> tuple[Callable[..., Any], bool] | None:
         return None
     given = inspect.getclosurevars(type(tool)._run).nonlocals
     return given["fn"], given["with_context"]
+
+
+async def through_cache(
+    tool: AnyTool, arguments: dict[str, Any], options: Any, run: Callable[[], Awaitable[object]]
+) -> object:
+    """The result from the tool's own cache, which its copy does without, or else from `run`."""
+    if not tool.cache.enabled:
+        return await run()
+    key = tool._generate_key(arguments, options)
+    if kept := await tool.cache.get(key):
+        return kept
+    if isinstance(result := await run(), ToolOutput):
+        await tool.cache.set(key, result)
+    return result
 
 
 def agent_behind(tool: AnyTool) -> tuple[BaseAgent[Any], bool] | None:

@@ -16,6 +16,7 @@ from beeai_framework.backend import (
 )
 from beeai_framework.backend.errors import EmptyChatModelResponseError
 from beeai_framework.backend.types import ChatModelInput
+from beeai_framework.cache import NullCache
 from beeai_framework.context import RunContext
 from beeai_framework.emitter import EmitterOptions
 
@@ -36,7 +37,8 @@ class ServedModel:
         run.cleanup.callback(emitter.destroy)
         # A provider's class implements the last two, and BeeAI retries and repairs around them.
         replaced = {"run": self._start, "_create": self._whole, "_create_stream": self._pieces}
-        vars(own).update(replaced, emitter=emitter)
+        # A response from a cache would pass them by, and with them the pauses and the history.
+        vars(own).update(replaced, emitter=emitter, cache=NullCache())
 
     def _start(self, messages: Any, /, **options: Any) -> Any:
         if self._run.emit:

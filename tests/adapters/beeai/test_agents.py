@@ -15,15 +15,17 @@ from beeai_framework.agents.requirement.requirements.ask_permission import AskPe
 from beeai_framework.agents.requirement.requirements.conditional import ConditionalRequirement
 from beeai_framework.agents.tool_calling import ToolCallingAgent
 from beeai_framework.backend import AssistantMessage, SystemMessage
+from beeai_framework.cache import UnconstrainedCache
 from beeai_framework.emitter import Emitter
 from beeai_framework.emitter.utils import create_internal_event_matcher
 from beeai_framework.memory import UnconstrainedMemory
 from beeai_framework.runnable import runnable_entry
-from beeai_framework.tools import tool
+from beeai_framework.tools import StringToolOutput, tool
 from beeai_framework.tools.handoff import HandoffTool
 from beeai_framework.utils.io import io_confirm, io_read
 
 from any2a import Delta, Factory, Rejected, RemoteAgent, RemoteAgentError, State, to_a2a
+from any2a.adapter import DENIED
 from any2a.testing import Call, Fail
 from any2a.testing.contract.stage import repeat_results
 from any2a_beeai import BeeAIAdapter
@@ -305,3 +307,32 @@ def test_an_agent_of_another_class_needs_a_factory(host):
     remote = host(Factory(lambda: Parrot()))
 
     assert remote.ask_sync("Ben.", after=remote.ask_sync("Ada.")).text == "Ada. Ben."
+
+
+def test_a_tools_cache_holds_only_its_results_and_answers_no_approval(model, make, host, done):
+    @tool
+    def place_order(sku: str) -> str:
+        """Place an order."""
+        done.append(sku)
+        return f"ordered {sku}"
+
+    place_order = type(place_order)({"cache": UnconstrainedCache[StringToolOutput]()})
+    model.play(lambda request: repeat_results(request) or LAMP)
+    remote = host(make(place_order, requirements=[AskPermissionRequirement(place_order)]))
+
+    texts = [
+        remote.ask_sync(answer, after=remote.ask_sync("Order.")).text
+        for answer in ("no", "yes", "no", "yes")
+    ]
+
+    assert (texts, done) == ([DENIED, "ordered LAMP"] * 2, ["LAMP"])
+
+
+def test_a_models_cache_does_not_upset_a_pause(model, make, host, place_order, done):
+    llm = chat_model(model.url, cache=UnconstrainedCache())
+    model.play(lambda request: repeat_results(request) or LAMP)
+    remote = host(make(place_order, llm=llm, requirements=[AskPermissionRequirement(place_order)]))
+
+    texts = [remote.ask_sync(word, after=remote.ask_sync("Order.")).text for word in ("yes", "no")]
+
+    assert (texts, done) == (["ordered LAMP", DENIED], ["order LAMP"])
