@@ -28,7 +28,7 @@ from any2a.adapter import (
     in_factory,
     per_turn,
 )
-from any2a_langchain.executor import ExecutorRun, ExecutorWatch, answer_tag
+from any2a_langchain.executor import ExecutorRun, ExecutorWatch, answer_tag, check_not_stopped
 from any2a_langchain.history import Conversation
 from any2a_langchain.inputs import Inputs
 from any2a_langchain.messages import MEDIA_TYPES, answers_as_input, as_text
@@ -150,7 +150,8 @@ class LangChainAdapter(ChatAdapter[Conversation]):
         if self._to_answer:
             result = as_result(await self._to_answer(output))
         else:
-            result = as_result(self._outputs.answer(output, given))
+            check_not_stopped(answer := self._outputs.answer(output, given))
+            result = as_result(answer)
         history.asked = isinstance(result, Paused)
         history.end(_as_history(result))
         if isinstance(result, Answer) and watch.was_cut_off(result):

@@ -33,10 +33,21 @@ from any2a_langchain.watch import ModelCall, Watch
 
 # These take a response with no tool call for the answer, as it is.
 _PLAIN_PARSERS = ("ToolsAgentOutputParser", "OpenAIFunctionsAgentOutputParser")
+_AT_LIMIT = "The agent reached its limit of steps or time before it had an answer."
+_STOCK_ANSWERS = (
+    "Agent stopped due to max iterations.",
+    "Agent stopped due to iteration limit or time limit.",
+)
 
 
 class _Stopped(Exception):
     """A call has paused or failed, so the model must not be asked."""
+
+
+def check_not_stopped(output: object) -> None:
+    """An executor inside a chain runs as it is, and only its words tell that it hit a limit."""
+    if isinstance(output, str) and output in _STOCK_ANSWERS:
+        raise Failed(_AT_LIMIT)
 
 
 def answer_tag(executor: Any) -> str | None:
@@ -102,7 +113,7 @@ class ExecutorRun:
             raise _Stopped
         self._take_in(steps)
         if method == "force":  # LangChain would give a stock sentence as the answer.
-            raise Failed("The agent reached its limit of steps or time before it had an answer.")
+            raise Failed(_AT_LIMIT)
         return self._executor.agent.return_stopped_response(method, self._so_far(), **inputs)
 
     async def call(self, tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> object:

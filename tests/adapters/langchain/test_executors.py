@@ -138,3 +138,17 @@ def test_with_no_server_a_remote_approval_is_denied(start, shop):
 
     assert "Not ordered." in remote_tool(start(warehouse)).invoke("Order")
     assert shop.ran == []
+
+
+@pytest.mark.parametrize("tools_call", [True, False])
+async def test_an_executor_inside_a_chain_that_runs_out_of_steps_fails(
+    start, model, llm, shop, tools_call
+):
+    tools = [tool(shop.count)]
+    inner = executor(llm, tools, max_iterations=1)
+    if not tools_call:
+        agent = create_react_agent(llm, tools, REACT)
+        inner = AgentExecutor(agent=agent, tools=tools, max_iterations=1)
+    model.play([Call("count", sku="A") if tools_call else act("count", "A")])
+    with pytest.raises(RemoteAgentError, match="limit of steps"):
+        await start(inner | (lambda output: output["output"])).ask("Count")
