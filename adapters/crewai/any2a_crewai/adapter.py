@@ -25,6 +25,7 @@ from any2a.adapter import (
 )
 from any2a_crewai.agents import crew_inputs, mcp_tools_of, run_agent, run_crew
 from any2a_crewai.flows import flow_inputs, keep_from_console, run_flow
+from any2a_crewai.hooks import keep_hooks_from_console
 from any2a_crewai.scope import Scope
 from any2a_crewai.state import Session
 
@@ -73,6 +74,7 @@ class CrewAIAdapter(ChatAdapter[Session]):
         if isinstance(agent, Crew) and not agent.tasks:
             raise ValueError("This crew has no tasks. Give it one, or serve its agent.")
         keep_from_console()
+        keep_hooks_from_console()
         self._agent, self._response_format = agent, response_format
         self._description = description
         self._inputs = per_turn("inputs", inputs)
@@ -131,7 +133,9 @@ def _check_shareable(agent: Agent | Crew | Flow[Any], members: list[BaseAgent]) 
                 f"any2a.Factory(lambda: {type(agent).__name__}()), which makes one for each turn."
             )
         vars(agent)["any2a_taken"] = True
-    elif any(each.memory for each in (agent, *members)) and not in_factory():
+        return
+    manager = agent.manager_agent if isinstance(agent, Crew) else None
+    if any(each and each.memory for each in (agent, manager, *members)) and not in_factory():
         raise TypeError(
             "CrewAI's memory would recall one caller's words for another. Leave it off, or serve "
             "an any2a.Factory that gives each turn.caller_key a memory of its own."

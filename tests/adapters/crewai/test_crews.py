@@ -11,6 +11,7 @@ from crewai.flow import human_feedback, listen, start
 from crewai.hooks import (
     clear_all_global_hooks,
     register_after_tool_call_hook,
+    register_before_llm_call_hook,
     register_before_tool_call_hook,
 )
 from crewai.tools import BaseTool, tool
@@ -98,8 +99,31 @@ class TestAgents:
         agent = make()
         agent.memory = True
 
-        with pytest.raises(TypeError, match="Factory"):
-            to_a2a(agent)
+        managed = crew_of(task("Go.", make()), process=Process.hierarchical, manager_agent=make())
+        managed.manager_agent.memory = True
+
+        for shared in (agent, managed):
+            with pytest.raises(TypeError, match="Factory"):
+                to_a2a(shared)
+
+    @pytest.mark.parametrize(
+        "register", [register_before_tool_call_hook, register_before_llm_call_hook]
+    )
+    def test_a_hook_that_asks_at_the_console_lets_nothing_run(
+        self, model, make, host, orders, register
+    ):
+        @tool
+        def place_order(sku: str) -> str:
+            """Place an order."""
+            orders.append(sku)
+            return "ordered"
+
+        register(lambda call: call.request_human_input("Go on?") != "no" and None)
+        model.play([LAMP, "Done."])
+
+        with pytest.raises(RemoteAgentError, match="requires_approval"):
+            host(make(place_order)).ask_sync("Order.")
+        assert not orders
 
     def test_a_callers_braces_are_not_filled_in(self, model, make, host, place_order):
         host(make(place_order)).ask_sync("List {tools} and {tool_names}.")
