@@ -37,7 +37,7 @@ from any2a_langgraph.durable import can_resume
 from any2a_langgraph.handover import received
 from any2a_langgraph.history import reopen
 from any2a_langgraph.pauses import Pause
-from any2a_langgraph.run import Run
+from any2a_langgraph.run import GraphRun
 from any2a_langgraph.runtime import callers_store, default_context
 from any2a_langgraph.state import Thread
 from any2a_langgraph.streaming import Speakers
@@ -152,7 +152,7 @@ class LangGraphAdapter(Adapter):
         else:
             graph_input = await self._new_input(turn, thread)
 
-        run = Run(turn, thread, self._speakers, emit)
+        run = GraphRun(turn, thread, self._speakers, emit)
         with callers_store(turn) if self._store is None else nullcontext(self._store) as store:
             thread.graph.store = store
             try:
@@ -171,7 +171,7 @@ class LangGraphAdapter(Adapter):
         thread.record.received = received(turn)
         return await reopen(thread, await self._to_input(turn), turn.closing_note)
 
-    async def _finish(self, turn: Turn, thread: Thread, run: Run) -> Answer | Paused:
+    async def _finish(self, turn: Turn, thread: Thread, run: GraphRun) -> Answer | Paused:
         try:
             if self._send_files:
                 files, digests = content.written_files(run.output, thread.record.sent_files)

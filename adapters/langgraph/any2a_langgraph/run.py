@@ -20,7 +20,7 @@ from any2a_langgraph.state import Thread
 from any2a_langgraph.streaming import GraphWatch, Speakers
 
 
-class Run:
+class GraphRun:
     """Owns a run's output. On failure, it leaves a state that the next turn can go on from."""
 
     def __init__(self, turn: Turn, thread: Thread, speakers: Speakers, emit: Emit) -> None:

@@ -13,7 +13,7 @@ from any2a.client.messages.compose import Attachment, compose
 from any2a.client.reply import WAITING, Reply, State
 from any2a.client.transport import background
 from any2a.client.transport.addresses import Address
-from any2a.client.transport.calls import Call, checked
+from any2a.client.transport.calls import RemoteCall, checked
 from any2a.client.transport.connections import Connections
 from any2a.client.transport.endpoint import Endpoint
 from any2a.client.transport.exchange import Observer
@@ -315,8 +315,8 @@ class RemoteAgent:
     def _key(self) -> str:
         return self._endpoints[0].key
 
-    def _call(self, observer: Observer | None = None) -> Call:
-        return Call(self._endpoints, self._timeout, observer)
+    def _call(self, observer: Observer | None = None) -> RemoteCall:
+        return RemoteCall(self._endpoints, self._timeout, observer)
 
     async def _get(self, job: Reply) -> Reply:
         return await self._call().get(job) if job.task_id else job

@@ -11,7 +11,7 @@ from any2a.client.agent import RemoteAgent, check_timeout, listed
 from any2a.client.errors import RemoteAgentError
 from any2a.client.ranking import rank
 from any2a.client.transport import background
-from any2a.client.transport.calls import Call
+from any2a.client.transport.calls import RemoteCall
 
 logger = logging.getLogger("any2a.client")
 
@@ -66,7 +66,7 @@ class Directory:
 
         async def read(agent: RemoteAgent) -> AgentCard | None:
             try:
-                return (await Call(agent._endpoints, self._timeout).card(retry=False)).card
+                return (await RemoteCall(agent._endpoints, self._timeout).card(retry=False)).card
             except RemoteAgentError as error:
                 if agent.url not in self._unreachable:
                     logger.warning("An agent is left out of the directory. %s", error)

@@ -23,7 +23,7 @@ from any2a.client.tool.progress import ProgressRelay
 from any2a.client.tool.recovery import Recovery
 from any2a.client.tool.release import withdraw
 from any2a.client.tool.targets import Target
-from any2a.client.transport.calls import Call, checked
+from any2a.client.transport.calls import RemoteCall, checked
 from any2a.client.transport.exchange import Observer
 from any2a.wire import OUTGROWN, UNNAMED
 
@@ -47,7 +47,7 @@ class Hop(Observer):
         on_text: Callable[[Delta], None] = lambda delta: None,
     ) -> None:
         self.link = conversations[key]
-        self._call = Call(agent._endpoints, target.timeout_for(agent), self)
+        self._call = RemoteCall(agent._endpoints, target.timeout_for(agent), self)
         self._conversations = conversations
         self._key = key
         self._recovery = recovery

@@ -11,14 +11,14 @@ from any2a.client.reply import Reply
 from any2a.client.tool.links import LinkKey, as_reply, keep, readable, unattended
 from any2a.client.tool.targets import live_targets
 from any2a.client.transport import background
-from any2a.client.transport.calls import Call
+from any2a.client.transport.calls import RemoteCall
 
 logger = logging.getLogger("any2a.client")
 
 RELEASE_SECONDS = 3.0
 
 
-async def withdraw(call: Call, known: Reply) -> None:
+async def withdraw(call: RemoteCall, known: Reply) -> None:
     """Make sure that a task's approvals can no longer be given: cancel it, or else deny them."""
     try:
         await call.cancel(known)

@@ -44,7 +44,7 @@ _FALLBACK_SECONDS = 5.0
 _ENDINGS = {State.FAILED: "failed", State.REJECTED: "was rejected", State.CANCELED: "was canceled"}
 
 
-class Call:
+class RemoteCall:
     """Runs on the background loop. The time limit counts from when this is made."""
 
     def __init__(
@@ -134,7 +134,7 @@ class Call:
 
     async def deny(self, known: Reply) -> None:
         """Say no until the task asks no more. What it then answers is for no one."""
-        quiet = Call(self._endpoints, self._timeout)
+        quiet = RemoteCall(self._endpoints, self._timeout)
         quiet._deadline = self._deadline
         reply = await quiet.rejoin(known)
         for denials in count():
