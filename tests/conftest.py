@@ -31,7 +31,9 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_collect_file(file_path, parent):
     # pytest collects a file by itself if it is named on the command line.
-    if file_path.match(f"{FRAMEWORKS}/[!_]*.py") and not parent.session.isinitpath(file_path):
+    is_framework = file_path.match(f"{FRAMEWORKS}/[!_]*.py")
+    has_tests = is_framework and "AdapterContract" in file_path.read_text()
+    if has_tests and not parent.session.isinitpath(file_path):
         return parent.ihook.pytest_pycollect_makemodule(module_path=file_path, parent=parent)
     return None
 

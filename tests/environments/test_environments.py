@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 from contextlib import closing
-from importlib.metadata import version
 
 import pytest
 
 from tests import environments
+from tests.environments.inventory import Inventory
 from tests.environments.proxy import Proxy
 
 SUITE = """
@@ -22,14 +22,6 @@ def test_that_passes():
 def test_that_fails():
     assert 2 + 2 == 5
 """
-
-
-class Inventory:
-    def version(self, package):
-        return version(package)
-
-    def close(self):
-        pass
 
 
 def test_a_proxy_gives_results_and_errors_from_the_other_environment():
