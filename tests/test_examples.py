@@ -39,6 +39,7 @@ def test_the_shop_answers_through_four_frameworks_and_leaves_nothing_running(tmp
     assert "\n  front_desk: Using stock\n" in question
     assert "\n    stock: Using check_stock\n" in question
     assert "14 of CHAISE-ERGO are in stock. 6 of CHAISE-ERGO cost EUR 1344.60." in question
+    assert "66 in, 42 out, in 6 model requests" in question
     assert "\n    orders: Rows in order.xlsx: 1\n" in order
     assert "Front desk: Approve" in order
     assert "receipt" not in order

@@ -3,6 +3,7 @@
 import os
 
 from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
 
 from any2a import to_a2a
 
@@ -18,7 +19,8 @@ def quote(sku: str, quantity: int) -> str:
 
 
 agent = create_agent(
-    f"openai:{os.getenv('OPENAI_MODEL', 'gpt-5.4-mini')}",
+    # At any address but OpenAI's, it would not ask for a stream's token counts.
+    ChatOpenAI(model=os.getenv("OPENAI_MODEL", "gpt-5.4-mini"), stream_usage=True),
     name="pricing",
     system_prompt="Answer from your tool, in one sentence.",
     tools=[quote],
