@@ -89,7 +89,7 @@ async def _late_turn(name: str, sizes: Sizes, stores: Stores) -> Ratio:
 
     async def ask(client: Client) -> float:
         took = await client.ask(context_id)
-        lengths[client] = len(model.requests.pop().messages)
+        lengths[client] = len(model.requests.pop().texts("user"))
         return took
 
     with ScriptedModel(answer) as model:
@@ -102,6 +102,6 @@ async def _late_turn(name: str, sizes: Sizes, stores: Stores) -> Ratio:
                 name, sides, rounds=sizes.rounds, calls=2, warm_up=sizes.turns - sizes.rounds
             )
     if len(set(lengths.values())) > 1:
-        raise WrongReply(f"The two sides sent their model {list(lengths.values())} messages.")
+        raise WrongReply(f"The two sides remembered {list(lengths.values())} turns.")
     title = f"CPU of turn {sizes.turns}, {name}"
     return Ratio(title, ours.cpu, alone.cpu, Target("at most", 1.5), "frameworks")

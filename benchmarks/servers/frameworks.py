@@ -1,8 +1,10 @@
 """Any framework's agent from `tests/frameworks`, on a scripted model in the harness's process."""
 
 import asyncio
+import os
 import queue
 import threading
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -54,8 +56,14 @@ def alone(framework: str, model_url: str) -> Starlette:
             yield texts.get()
             texts.task_done()
 
-    conversation = run_natively(agent, each_text())
-    threading.Thread(target=asyncio.run, args=[conversation], daemon=True).start()
+    def converse() -> None:
+        try:
+            asyncio.run(run_natively(agent, each_text()))
+        finally:
+            traceback.print_exc()
+            os._exit(1)  # Or the harness would wait for an answer.
+
+    threading.Thread(target=converse, daemon=True).start()
 
     async def run(text: str) -> str:
         texts.put(text)

@@ -7,6 +7,7 @@ from pydantic_ai import (
     DeferredToolRequests,
     RunContext,
     Tool,
+    UsageLimits,
 )
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -106,7 +107,12 @@ async def run_natively(agent, texts, decide=None):
     output_type = [agent.output_type, DeferredToolRequests]
     conversation, answers = None, []
     for text in texts:
-        result = await agent.run(text, conversation=conversation, output_type=output_type)
+        result = await agent.run(
+            text,
+            conversation=conversation,
+            output_type=output_type,
+            usage_limits=UsageLimits(request_limit=None),  # It counts over the whole conversation.
+        )
         while isinstance(requests := result.output, DeferredToolRequests):
             assert decide is not None, f"Nothing should have paused: {requests}"
             approvals = {call.tool_call_id: decide for call in requests.approvals}

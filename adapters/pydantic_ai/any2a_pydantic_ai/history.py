@@ -20,12 +20,12 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from any2a.adapter import ToolCall, Turn, encode_state
-from any2a_pydantic_ai import parsed
+from any2a.adapter import ParsedMessages, ToolCall, Turn, encode_state
 from any2a_pydantic_ai.content import user_message
 from any2a_pydantic_ai.ended_calls import EndedCalls
 
 _REQUESTS = TypeAdapter[DeferredToolRequests | None](DeferredToolRequests | None)
+_parsed = ParsedMessages[ModelMessage]()
 
 
 class _Extras(BaseModel):
@@ -57,13 +57,13 @@ class Messages:
 
     def _read(self, state: bytes) -> _Extras:
         opening, *lines = state.split(b"\n")
-        known = parsed.recent.take(lines[:-1])
+        known = _parsed.take(lines[:-1])
         stored = ConversationTypeAdapter.validate_json(b"".join([opening, *lines[len(known) :]]))
         self.messages, self.waiting = known + stored.messages, stored.deferred_tool_requests
         if not lines:  # The first release wrote one line.
             return _Extras()
         settled = self._settled()
-        parsed.recent.keep(lines[: len(settled)], settled)
+        _parsed.keep(lines[: len(settled)], settled, len(state))
         for message, line in zip(settled, lines, strict=False):
             self._encoded[id(message)] = message, line.removesuffix(b",")
         return _Extras.model_validate_json(b"{" + lines[-1].removeprefix(b"],"))

@@ -10,11 +10,12 @@ from semantic_kernel.contents import AuthorRole, ChatHistory, ChatMessageContent
 from semantic_kernel.contents.function_call_content import FunctionCallContent
 from semantic_kernel.contents.function_result_content import FunctionResultContent
 
-from any2a.adapter import GateState, ToolCall, Turn, encode_state
+from any2a.adapter import GateState, ParsedMessages, ToolCall, Turn, encode_state
 from any2a_semantic_kernel.content import user_message
 from any2a_semantic_kernel.upgrade import upgraded
 
 _SIGNATURE = "thought_signature"
+_parsed = ParsedMessages[ChatMessageContent]()
 
 
 class Conversation(BaseModel):
@@ -35,7 +36,10 @@ class Conversation(BaseModel):
         fields = upgraded(state) if state else {}
         stored = fields.pop("history", {"messages": []})["messages"]
         self = cls.model_validate(fields)
-        self.history.messages = messages = list(map(_message, stored))
+        messages = _parsed.take(stored)
+        messages += map(_message, stored[len(messages) :])
+        _parsed.keep(stored, messages, len(state or b""))
+        self.history.messages = messages
         self._stored = {id(pair[0]): pair for pair in zip(messages, stored, strict=True)}
         self._round = calls_in(messages[-1]) if messages else []
         return self

@@ -33,6 +33,7 @@ from any2a.adapter.kit.functions import call_function
 from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors, is_for_model
 from any2a.adapter.kit.gate_state import GateState
 from any2a.adapter.kit.messages import ChatHistory
+from any2a.adapter.kit.parsed import ParsedMessages
 from any2a.adapter.kit.relay import arguments_model, deny_approvals, relay_call
 from any2a.adapter.kit.values import (
     ToolCall,
@@ -71,6 +72,7 @@ __all__ = [
     "File",
     "GateState",
     "History",
+    "ParsedMessages",
     "Paused",
     "PerTurn",
     "Profile",

@@ -11,14 +11,16 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from any2a_pydantic_ai import parsed
+from any2a import Turn
+from any2a.adapter.kit import parsed
+from any2a.adapter.turn import running_turn
 from any2a_pydantic_ai.history import Messages
 from tests.adapters.pydantic_ai.helpers import PNG
 
 
 @pytest.fixture(autouse=True)
 def fresh_process(monkeypatch):
-    monkeypatch.setattr(parsed, "recent", parsed.ParsedMessages())
+    monkeypatch.setattr("any2a_pydantic_ai.history._parsed", parsed.ParsedMessages())
 
 
 def exchanges(count, topic="lamps"):
@@ -85,7 +87,15 @@ def test_a_history_that_another_process_rewrote_is_read_as_stored(kept, added):
 def test_the_oldest_parsed_history_makes_room(monkeypatch):
     old, new = stored(exchanges(30)), stored(exchanges(30, "desks"))
     monkeypatch.setattr(parsed, "MOST_BYTES", len(old) * 3 // 2)
-    first_of_old, first_of_new = Messages(old).messages[0], Messages(new).messages[0]
 
-    assert Messages(new).messages[0] is first_of_new
-    assert Messages(old).messages[0] is not first_of_old
+    def first_message(conversation, state):
+        token = running_turn.set(Turn(conversation_key=conversation))
+        try:
+            return Messages(state).messages[0]
+        finally:
+            running_turn.reset(token)
+
+    first_of_old, first_of_new = first_message("old", old), first_message("new", new)
+
+    assert first_message("new", new) is first_of_new
+    assert first_message("old", old) is not first_of_old

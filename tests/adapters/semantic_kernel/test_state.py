@@ -4,9 +4,11 @@ import pytest
 from semantic_kernel.agents import ChatHistoryAgentThread
 
 from any2a import Turn
+from any2a.adapter.turn import running_turn
 from any2a.adapter.workspace import Workspace
 from any2a.testing import Call, Think
 from any2a_semantic_kernel import SemanticKernelAdapter
+from any2a_semantic_kernel.state import Conversation
 from tests.adapters.semantic_kernel.helpers import check_stock
 from tests.frameworks.semantic_kernel import anthropic, azure, chat_service, gemini
 
@@ -103,3 +105,23 @@ async def test_a_sub_agents_pause_in_format_1_resumes(model, make, place_order, 
 
     assert orders == ["LAMP"]
     assert model.requests[-1].results == ["Bought.", "counted before"]
+
+
+def test_a_long_history_is_parsed_once_and_never_stale():
+    written = Conversation.load(None)
+    for number in range(50):
+        written.history.add_user_message(f"Message {number}.")
+    state = written.encode()
+
+    def load_in(conversation, state):
+        token = running_turn.set(Turn(conversation_key=conversation))
+        try:
+            return Conversation.load(state).history.messages
+        finally:
+            running_turn.reset(token)
+
+    first, strangers = load_in("ada", state), load_in("ben", state)
+    edited = load_in("ada", state.replace(b"Message 45.", b"Changed."))
+
+    assert edited[44] is first[44] and strangers[44] is not first[44]
+    assert [message.content for message in edited[45:47]] == ["Changed.", "Message 46."]

@@ -1,6 +1,7 @@
 """Cancel stops the work and keeps the conversation. A dropped connection stops nothing."""
 
 import asyncio
+import time
 from contextlib import closing
 from threading import Event
 
@@ -18,6 +19,10 @@ class CancelTests:
         context = agent.send("I am Ada.")["contextId"]
         task = agent.begin("Tell a story.", contextId=context)
         assert hold.reached.wait(PATIENCE)
+        # A stream that some SDKs are still opening is closed only when it is collected.
+        opened_by = time.monotonic() + 1
+        while not answer_of(agent.get(task["id"])) and time.monotonic() < opened_by:
+            time.sleep(0.02)
 
         assert state_of(agent.cancel(task["id"])) == "canceled"
 
