@@ -16,6 +16,12 @@ def model():
 
 
 @pytest.fixture
+def host(served):
+    """Serves an agent, and gives its client."""
+    return lambda agent, **options: RemoteAgent(served(agent, **options).url)
+
+
+@pytest.fixture
 def restless(monkeypatch, tmp_path):
     """Serves an agent whose turns are handed over before their first call, and after each."""
     checkpoint, seen = Journal._checkpoint, set()

@@ -1,7 +1,6 @@
 import pytest
 from agent_framework import Agent, tool
 
-from any2a import RemoteAgent
 from tests.frameworks.agent_framework import chat_client
 
 
@@ -10,11 +9,6 @@ def make(model):
     return lambda *tools, name="clerk", **options: Agent(
         chat_client(model.url), name=name, tools=tools, **options
     )
-
-
-@pytest.fixture
-def host(served):
-    return lambda agent, **options: RemoteAgent(served(agent, **options).url)
 
 
 @pytest.fixture

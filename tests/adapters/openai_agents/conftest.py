@@ -1,7 +1,6 @@
 import pytest
 from agents import Agent, function_tool
 
-from any2a import RemoteAgent
 from tests.frameworks.openai_agents import chat_model
 
 
@@ -11,11 +10,6 @@ def make(model):
         return Agent(name=name, model=on(model.url), tools=list(tools), **options)
 
     return make
-
-
-@pytest.fixture
-def host(served):
-    return lambda agent, **options: RemoteAgent(served(agent, **options).url)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import pytest
 from strands import Agent, tool
 
-from any2a import RemoteAgent
 from tests.frameworks.strands import chat_model
 
 
@@ -12,11 +11,6 @@ def make(model):
         return Agent(chat_model(model.url), name=name, tools=list(tools), **options)
 
     return make
-
-
-@pytest.fixture
-def host(served):
-    return lambda agent, **options: RemoteAgent(served(agent, **options).url)
 
 
 @pytest.fixture
