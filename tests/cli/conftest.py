@@ -22,7 +22,9 @@ def in_empty_folder(tmp_path, monkeypatch):
     with patch.dict(os.environ):
         yield
     for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+        # A folder without __init__.py has a path and no file.
+        known = getattr(module, "__dict__", {})
+        if str(tmp_path) in str(known.get("__file__") or known.get("__path__")):
             del sys.modules[name]
 
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ ECHO = "def echo(text):\n    '''Repeats you.'''\n    return text\n"
 APP = f"from any2a import to_a2a\n{ECHO}served = to_a2a(echo, name='made')\n"
 ADAPTER = f"from any2a.adapter.function import FunctionAdapter\n{ECHO}it = FunctionAdapter(echo)\n"
 WITH_TOOL = f"from pydantic_ai import Agent\n{ECHO}bot = Agent('test', name='bot', tools=[echo])\n"
+FROM_TOP = "from common.tools import echo\n"
 UNCOMPILED = "from langgraph.graph import StateGraph\ndef step(state): ...\nit = StateGraph(dict)\n"
 
 
@@ -42,6 +44,13 @@ def test_a_running_agents_card_is_shown(any2a, url):
             "pkg/mine.py:tools.echo",
             "echo",
         ),
+        ({"bots/mine.py": FROM_TOP, "common/tools.py": ECHO}, "bots/mine.py:echo", "echo"),
+        ({"bots/shop/agent.py": FROM_TOP, "common/tools.py": ECHO}, "bots/shop:echo", "echo"),
+        (
+            {"a/shop/agent.py": "from near import echo", "a/shop/near.py": ECHO, "near.py": ""},
+            "a/shop:echo",
+            "echo",
+        ),
     ],
 )
 def test_a_target_is_found(any2a, files, target, name):
@@ -60,6 +69,8 @@ def test_a_target_is_found(any2a, files, target, name):
         ({"mine.py": ECHO}, "mine.py:agent", "Try mine.py:echo."),
         ({"mine.py": ECHO + "def other(text): ..."}, "mine.py", "mine.py:echo or mine.py:other"),
         ({"mine.py": "def build(): ...\ndef main(): ..."}, "mine.py", "If one builds the agent"),
+        ({"mine.py": "async def main(): ..."}, "mine.py", "to the top level"),
+        ({"time.py": ECHO}, "time.py", "that name is taken"),
         ({"mine.py": "size = 3"}, "mine.py", "Found no agent"),
         ({"mine.py": "size = 3"}, "mine.py:size", "type int"),
         ({"mine.py": UNCOMPILED}, "mine.py", "compile()"),
@@ -89,6 +100,20 @@ def test_an_error_in_the_users_own_code_is_traced_from_their_line(any2a, target,
     [frame] = [line for line in result.stderr.splitlines() if line.startswith("  File ")]
     assert 'mine.py", line 1' in frame
     assert cause in result.stderr.splitlines()[-1]
+    assert result.exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "target"),
+    [("bots/toolkit.py", "bots/toolkit.py"), ("bots/toolkit/__init__.py", "bots/toolkit")],
+)
+def test_a_target_that_hides_what_it_imports_is_told_so(any2a, monkeypatch, file, target):
+    write({file: "from toolkit import echo", "installed/toolkit.py": ECHO})
+    monkeypatch.syspath_prepend(Path("installed").resolve())
+
+    result = any2a("card", target)
+
+    assert f"hides {Path('installed/toolkit.py').resolve()}" in result.stderr
     assert result.exit_code == 2
 
 

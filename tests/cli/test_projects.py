@@ -72,6 +72,21 @@ def test_an_unclear_project_gets_one_message_with_the_cure(any2a, files, target,
     assert result.exit_code == 2
 
 
+@pytest.mark.parametrize(
+    ("setting", "warning"),
+    [
+        ({"auth": {"path": "./auth.py:auth"}}, "auth handlers"),
+        ({"store": {"index": {"dims": 3, "embed": "./embed.py:embed"}}}, "no semantic index"),
+    ],
+)
+def test_a_setting_that_is_not_honoured_gets_a_warning(any2a, caplog, setting, warning):
+    settings = {"graphs": {"sales": "./flow.py:graph"}} | setting
+    write({"flow.py": GRAPH, "langgraph.json": json.dumps(settings)})
+
+    assert any2a("card").exit_code == 0
+    assert warning in caplog.text
+
+
 def region(result):
     return json.loads(result.stdout)["description"]
 

@@ -51,6 +51,12 @@ def read(path: Path, name: str | None) -> Project:
         raise ValueError(f'In {path}, the graph {name!r} needs a path such as "./agent.py:graph".')
     if settings.get("auth"):
         log.warning("any2a does not run the auth handlers of %s. Give it auth of its own.", path)
+    if settings.get("store"):
+        log.warning(
+            "any2a does not build the store of %s, so a search has no semantic index. To have "
+            "one, serve LangGraphAdapter(graph, store=...) from a file of your own.",
+            path,
+        )
 
     folder = path.resolve().parent
     env = settings.get("env")

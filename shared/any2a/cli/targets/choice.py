@@ -54,6 +54,11 @@ def choose(module: ModuleType, source: str, name: str) -> object:
         raise BadInput(
             f"Found no agent in {source}. Give it a top-level one, and name it {source}:NAME.{why}"
         )
+    if rank is _Rank.FUNCTION and names == ["main"] and not _first_parameter(module.main):
+        raise BadInput(
+            f"Found no agent in {source}, only main(). If that builds and runs the agent, move "
+            "the lines that build it to the top level."
+        )
     usual = [each for each in _USUAL_NAMES if each in names]
     if not usual and len({id(getattr(module, each)) for each in names}) > 1:
         if rank is _Rank.FUNCTION and not all(_first_parameter(vars(module)[n]) for n in names):

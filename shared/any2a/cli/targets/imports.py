@@ -28,6 +28,7 @@ def _import_file(path: Path) -> ModuleType:
     root, names = file.parent, [] if file.stem == "__init__" else [file.stem]
     while (root / "__init__.py").is_file():
         root, names = root.parent, [root.name, *names]
+    hidden = _installed(names[0], root)
     sys.path.insert(0, str(root))
     name = ".".join(names)
     if "." in "".join(names) or not _leads_to(names[0], root):
@@ -35,28 +36,56 @@ def _import_file(path: Path) -> ModuleType:
             f"Python cannot import {path} as {name!r}: that name is taken, or holds a dot. "
             "Rename it."
         )
-    return importlib.import_module(name)
+    return _import(name, root, hidden)
 
 
 def _import_folder(folder: Path) -> ModuleType:
     """As a package, with or without `__init__.py`, so that relative imports work."""
     is_package = (folder / "__init__.py").is_file()
+    hidden = _installed(folder.name, folder.parent)
     sys.path.insert(0 if is_package else len(sys.path), str(folder.parent))
     if _leads_to(folder.name, folder.parent):
         # Last, for a script that imports its neighbours by their bare names.
         sys.path.append(str(folder))
-        return importlib.import_module(folder.name)
+        return _import(folder.name, folder.parent, hidden)
     files = (folder / name for name in ("__init__.py", "agent.py", "agent/__init__.py"))
     return _import_file(next(file for file in files if file.is_file()))
 
 
+def _import(name: str, root: Path, hidden: Path | None) -> ModuleType:
+    # For imports from the project's top, as under `python -m`. Last, so that it hides nothing.
+    sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(name)
+    except (ImportError, AttributeError) as error:
+        if hidden:
+            error.add_note(
+                f"Your {name.partition('.')[0]!r} in {root} hides {hidden}. If the code needs that "
+                "one, rename yours, or name it as a module from a folder above: outer.inner.agent."
+            )
+        raise
+
+
+def _installed(name: str, root: Path) -> Path | None:
+    """What `name` imports now, and no longer will once `root` comes first."""
+    place = _place_of(name)
+    return place if place and place.parent != root else None
+
+
 def _leads_to(name: str, root: Path) -> bool:
     """Whether importing `name` would give what `root` holds under it."""
+    place = _place_of(name)
+    return place is not None and place.parent == root
+
+
+def _place_of(name: str) -> Path | None:
     usable = name and name != "__main__" and "." not in name
     if not usable or not (spec := importlib.util.find_spec(name)):
-        return False
-    places = spec.submodule_search_locations or [spec.origin or ""]
-    return Path(next(iter(places))).resolve().parent == root
+        return None
+    if folders := spec.submodule_search_locations:
+        return Path(next(iter(folders))).resolve()
+    # The origin of a module inside the interpreter is a word, such as "built-in".
+    return Path(spec.origin).resolve() if spec.origin and spec.has_location else None
 
 
 def _import_module(name: str) -> ModuleType:
