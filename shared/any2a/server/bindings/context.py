@@ -1,5 +1,6 @@
 """What the handler knows of a request, whichever binding it came by."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from a2a.extensions.common import get_requested_extensions
@@ -24,8 +25,8 @@ class RequestInfo:
 
     identity: Identity = field(repr=False)
     headers: Headers = field(repr=False)
-    address: str
-    """The agent's base URL, as this caller knows it."""
+    address: Callable[[], str]
+    """Gives the agent's base URL, as this caller knows it."""
     version: str
     """The version of A2A that it asked for, if any."""
     outlet: Outlet

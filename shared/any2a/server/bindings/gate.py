@@ -91,7 +91,7 @@ class Gate:
         info = RequestInfo(
             identity=identity,
             headers=headers,
-            address=self._url or address_of(request),
+            address=lambda: self._url or address_of(request),
             version=version or "",
             outlet=outlet,
             reply_headers=reply.headers,

@@ -162,7 +162,7 @@ class GrpcServer:
         info = RequestInfo(
             identity=await self._access.admit(headers, client),
             headers=headers,
-            address=self._address,
+            address=lambda: self._address,
             version=headers.get("a2a-version") or version,
             outlet=outlet,
         )

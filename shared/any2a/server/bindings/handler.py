@@ -4,7 +4,7 @@ This stands in for a2a-sdk's default handler, which runs one conversation's mess
 runs a repeated message twice, and copies and saves the whole task for every event.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -91,12 +91,8 @@ class Handler(RequestHandler):
             streamed=streamed,
             credentials=request.credentials,
         )
-        card = self._public_card(agent)
-        offered = [*card.default_output_modes, *(m for s in card.skills for m in s.output_modes)]
-        if wishes.accepted_output_modes and not any(matches(m, incoming.accepts) for m in offered):
-            raise errors.ContentTypeNotSupportedError(
-                f"This agent answers with {', '.join(offered)}. Add one to acceptedOutputModes."
-            )
+        if wishes.accepted_output_modes:
+            self._need_an_output_mode(agent, incoming.accepts)
         if wishes.HasField("task_push_notification_config"):
             webhook = await self._need_webhooks(agent).checked(
                 wishes.task_push_notification_config, request.protocol
@@ -206,7 +202,15 @@ class Handler(RequestHandler):
             if request.caller is None:
                 challenge = {"WWW-Authenticate": 'Bearer realm="a2a"'}
                 raise Refusal(401, "The extended card is for signed-in callers.", challenge)
-            return self._cards.build(agent.profile, request.address, extended=True)
+            return self._cards.build(agent.profile, request.address(), extended=True)
+
+    def _need_an_output_mode(self, agent: Runtime, accepts: Sequence[str]) -> None:
+        card = self._public_card(agent)
+        offered = [*card.default_output_modes, *(m for s in card.skills for m in s.output_modes)]
+        if not any(matches(mode, accepts) for mode in offered):
+            raise errors.ContentTypeNotSupportedError(
+                f"This agent answers with {', '.join(offered)}. Add one to acceptedOutputModes."
+            )
 
     def _need_streaming(self, agent: Runtime) -> None:
         if not self._public_card(agent).capabilities.streaming:

@@ -6,7 +6,6 @@ from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.utils.constants import JSONRPC_PARSE_ERROR_CODE, PROTOCOL_VERSION_1_0
 from a2a.utils.errors import A2AError, InvalidRequestError, MethodNotFoundError
-from a2a.utils.proto_utils import parse_lenient
 
 from any2a.server.bindings import v0_3
 from any2a.server.bindings.body import Body, check_part_count, unreadable
@@ -14,6 +13,7 @@ from any2a.server.bindings.context import info_of
 from any2a.server.bindings.handler import Handler
 from any2a.server.bindings.operations import OPERATIONS, Exchange, Pending
 from any2a.server.errors import NotJson, Refusal
+from any2a.wire.protojson import from_dict
 
 _SERVER_ERROR = -32000
 
@@ -37,7 +37,7 @@ class JsonRpc(Exchange):
             raise MethodNotFoundError
         operation = OPERATIONS[method]
         try:
-            request = parse_lenient({} if params is None else params, operation.request())
+            request = from_dict(params or {}, operation.request)
         except Exception as error:  # Protobuf's parser fails in every way.
             raise unreadable(error) from None
         info_of(context).need_protocol(PROTOCOL_VERSION_1_0)

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 from a2a import types
 from a2a.server.context import ServerCallContext
 from a2a.utils.errors import A2AError
-from a2a.utils.proto_utils import to_stream_response
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from any2a.server.bindings.body import Body
 from any2a.server.bindings.handler import Handler
 from any2a.server.errors import Refusal
+from any2a.wire.protojson import to_dict
 
 Pending: TypeAlias = Awaitable[Any] | AsyncGenerator[Any, None]
 """An operation that has not started yet. It gives JSON: one result, or a stream of them."""
@@ -76,26 +76,35 @@ OPERATIONS = {
 }
 
 
+_EVENT_NAMES = {
+    types.Task: "task",
+    types.TaskStatusUpdateEvent: "statusUpdate",
+    types.TaskArtifactUpdateEvent: "artifactUpdate",
+}
+
+
 async def _events(events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
     async with aclosing(events):
         async for event in events:
-            yield MessageToDict(to_stream_response(event))
+            yield {_EVENT_NAMES[type(event)]: to_dict(event)}
 
 
 async def _result(outcome: Awaitable[Any], params: Message) -> Any:
     result = await outcome
     if isinstance(params, types.SendMessageRequest):
-        return {"task": MessageToDict(result)}
+        return {"task": to_dict(result)}
     if isinstance(params, types.ListTasksRequest):
         return _page(result, with_artifacts=params.include_artifacts)
-    return None if result is None else MessageToDict(result)
+    if isinstance(result, types.AgentCard):
+        return MessageToDict(result)
+    return None if result is None else to_dict(result)
 
 
 def _page(page: types.ListTasksResponse, *, with_artifacts: bool) -> dict[str, Any]:
     """The specification asks for these fields even when they are empty."""
     empty: dict[str, Any] = {"artifacts": []} if with_artifacts else {}
     return {
-        "tasks": [empty | MessageToDict(task) for task in page.tasks],
+        "tasks": [empty | to_dict(task) for task in page.tasks],
         "nextPageToken": page.next_page_token,
         "pageSize": page.page_size,
         "totalSize": page.total_size,

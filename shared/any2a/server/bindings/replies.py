@@ -53,6 +53,7 @@ class ReplyWriter:
         await self._write(b"", last=True)
 
     def close(self) -> None:
+        self._outlet.on_tick = None  # Or only the cycle collector could free the two.
         for task in (self._listening, self._pinging):
             if task:
                 task.cancel()

@@ -1,5 +1,6 @@
 """Small facts and edits of A2A tasks."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 from uuid import uuid4
@@ -48,7 +49,7 @@ def set_status(
         parts = [text_part("")]  # A message must have a part.
     task.status.Clear()
     task.status.state = state
-    task.status.timestamp.GetCurrentTime()
+    task.status.timestamp.FromMicroseconds(time.time_ns() // 1000)
     if parts:
         message = Message(
             message_id=str(uuid4()),

@@ -1,0 +1,93 @@
+"""A2A's messages to and from JSON values, with the same results as protobuf's `json_format`.
+
+That module is general, and written in Python: it was a quarter of the cost of a quick call. These
+functions do the plain fields themselves, and leave the others to it.
+"""
+
+from base64 import b64encode
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from a2a.types import Task
+from a2a.utils.proto_utils import parse_lenient
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+M = TypeVar("M", bound=Message)
+
+_A2A = Task.DESCRIPTOR.file
+
+
+def to_dict(message: Message) -> Any:
+    """For a task, an event or a webhook's configuration. It knows no maps, which cards have."""
+    if message.DESCRIPTOR.file is not _A2A:
+        return MessageToDict(message)
+    return {
+        field.json_name: value if isinstance(value, str) else _written(value, field)
+        for field, value in message.ListFields()
+    }
+
+
+def _written(value: Any, field: FieldDescriptor) -> Any:
+    if isinstance(value, Message):
+        return to_dict(value)
+    if isinstance(value, int):
+        named = field.enum_type and field.enum_type.values_by_number.get(value)
+        return named.name if named else value
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return [item if isinstance(item, str) else _written(item, field) for item in value]
+
+
+def from_dict(fields: dict[str, Any], kind: type[M]) -> M:
+    """Unknown fields are ignored. Raises whatever `json_format` does for the wrong ones."""
+    try:
+        return kind(**_keywords(fields, kind.DESCRIPTOR))
+    except (LookupError, TypeError, ValueError):
+        return parse_lenient(fields, kind())
+
+
+class _Field(NamedTuple):
+    name: str
+    json_type: type
+    """Of its value, or of each item."""
+    is_list: bool
+    kind: Descriptor | None
+
+
+def _keywords(fields: dict[str, Any], kind: Any) -> dict[str, Any]:
+    """A message's constructor is laxer than JSON's rules, so each value's type is checked."""
+    plain, keywords = _plain_fields(kind), {}
+    for key, value in fields.items():
+        field = plain[key]
+        if field.is_list is not isinstance(value, list):
+            raise TypeError(key)
+        keywords[field.name] = (
+            [_keyword(item, field) for item in value] if field.is_list else _keyword(value, field)
+        )
+    return keywords
+
+
+def _keyword(value: Any, field: _Field) -> Any:
+    if not isinstance(value, field.json_type):
+        raise TypeError(field.name)
+    return _keywords(value, field.kind) if field.kind else value
+
+
+@cache
+def _plain_fields(kind: Descriptor) -> dict[str, _Field]:
+    """By JSON name. Of a `oneof` there is only the first, so that no two can clash."""
+    empty, plain = GetMessageClass(kind)(), {}
+    json_types = {FieldDescriptor.TYPE_STRING: str, FieldDescriptor.TYPE_ENUM: str}
+    json_types |= {FieldDescriptor.TYPE_BOOL: bool, FieldDescriptor.TYPE_MESSAGE: dict}
+    for field in kind.fields:
+        is_foreign = field.message_type and field.message_type.file is not _A2A
+        is_first = not field.containing_oneof or field.containing_oneof.fields[0] is field
+        if field.type in json_types and is_first and not is_foreign:
+            is_list = hasattr(getattr(empty, field.name), "extend")
+            plain[field.json_name] = _Field(
+                field.name, json_types[field.type], is_list, field.message_type
+            )
+    return plain
