@@ -61,7 +61,9 @@ class UnreadableState(Exception):
 
 def unwrap(error: BaseException, is_wrapper: Callable[[BaseException], bool]) -> BaseException:
     """The exception that a framework has wrapped in its own, however often."""
-    while is_wrapper(error) and error.__cause__:
+    seen: set[int] = set()  # An error can be raised from itself.
+    while is_wrapper(error) and error.__cause__ and id(error) not in seen:
+        seen.add(id(error))
         error = error.__cause__
     return error
 
@@ -75,7 +77,11 @@ def contained() -> Iterator[None]:
     try:
         yield
     except SystemExit as error:
-        raise RuntimeError(f"The agent's code called sys.exit({error.code!r}).") from error
+        raise exit_as_error(error) from error
+
+
+def exit_as_error(error: SystemExit) -> RuntimeError:
+    return RuntimeError(f"The agent's code called sys.exit({error.code!r}).")
 
 
 @contextmanager

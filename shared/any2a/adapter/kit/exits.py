@@ -5,12 +5,12 @@ their own, with no hook around it, so the tasks are wrapped as they are made.
 """
 
 import asyncio
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
-from any2a.adapter.errors import contained
+from any2a.adapter.errors import exit_as_error
 
 _in_turn: ContextVar[bool] = ContextVar("any2a_contains_tasks", default=False)
 
@@ -42,18 +42,26 @@ class _TaskFactory:
     def __call__(
         self, loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Any], **options: Any
     ) -> "asyncio.Task[Any]":
-        wrapped = _contain(work) if _in_turn.get() else work
-        task: asyncio.Task[Any]
-        if self.previous:
-            task = self.previous(loop, wrapped, **options)
-        else:
-            task = asyncio.Task(wrapped, loop=loop, **options)
-        if wrapped is not work:
-            # A task that is canceled before it starts never awaits its work.
-            task.add_done_callback(lambda _: work.close())
+        if not _in_turn.get():
+            return self._create(loop, work, **options)
+
+        def close(_: object) -> None:
+            work.close()
+
+        task = self._create(loop, _contain(work, close), **options)
+        task.add_done_callback(close)  # A task that is canceled before it starts never awaits it.
         return task
 
+    def _create(self, loop: Any, work: Any, **options: Any) -> "asyncio.Task[Any]":
+        if self.previous:
+            return cast("asyncio.Task[Any]", self.previous(loop, work, **options))
+        return asyncio.Task(work, loop=loop, **options)
 
-async def _contain(work: Coroutine[Any, Any, Any]) -> Any:
-    with contained():
+
+async def _contain(work: Coroutine[Any, Any, Any], close: Callable[[object], None]) -> Any:
+    if task := asyncio.current_task():
+        task.remove_done_callback(close)
+    try:
         return await work
+    except SystemExit as error:
+        raise exit_as_error(error) from error
