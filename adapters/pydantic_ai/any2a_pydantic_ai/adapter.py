@@ -31,9 +31,10 @@ from any2a.adapter import (
 from any2a_pydantic_ai import content, guards, pauses
 from any2a_pydantic_ai.deps import KeptDeps, needs_deps
 from any2a_pydantic_ai.history import Messages
-from any2a_pydantic_ai.hooks import NotePause, StreamText, TurnHooks
+from any2a_pydantic_ai.hooks import NotePause, TurnHooks
 from any2a_pydantic_ai.profile import describe
 from any2a_pydantic_ai.resources import ToolThreads, close_mcp
+from any2a_pydantic_ai.streaming import hooks_that_stream
 
 # What a model class raises for content that it cannot send. It has its own class since 2.78.
 _UNSUPPORTED = getattr(pydantic_ai, "ModelFeatureUnsupportedError", NotImplementedError)
@@ -108,10 +109,9 @@ class PydanticAIAdapter(ChatAdapter[Messages]):
         self, history: Messages, turn: Turn, emit: Emit, deps: Any
     ) -> AgentRunResult[Any] | DeferredToolRequests:
         agent = self._agent
-        hooks, pause = TurnHooks(history, turn, emit, self._kept_deps), NotePause()
+        kind = hooks_that_stream(agent) if turn.streamed else TurnHooks
+        hooks, pause = kind(history, turn, emit, self._kept_deps), NotePause()
         capabilities: list[AbstractCapability[Any]] = [hooks]
-        if turn.streamed and guards.may_stream(agent):
-            capabilities.append(StreamText(emit))
         # Output validators forbid a wider output type, so such a run ends its pause in an error.
         if has_validators := guards.has_validators(agent):
             capabilities.append(pause)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
@@ -52,7 +52,7 @@ def may_stream(agent: AbstractAgent[Any, Any]) -> bool:
     return (
         str in choices(agent.output_type)
         and not has_validators(agent)
-        and _streams(agent.model)
+        and streams(agent.model)
         and not _holds_a_guard(agent.root_capability)
     )
 
@@ -99,7 +99,7 @@ def choices(declared: Any) -> Iterator[Any]:
         yield declared
 
 
-def _streams(model: object) -> bool:
+def streams(model: object) -> bool:
     """A stream would go past a `request` of the owner's that has no `request_stream` beside it."""
     if not isinstance(model, Model):
         return True
@@ -108,14 +108,15 @@ def _streams(model: object) -> bool:
         return False
     match model:
         case FallbackModel():
-            return not _judges_responses(model) and all(map(_streams, model.models))
+            return not _judges_responses(model) and all(map(streams, model.models))
         case WrapperModel():
-            return _streams(model.wrapped)
+            return streams(model.wrapped)
         case FunctionModel():
             return model.stream_function is not None
     return True
 
 
+@lru_cache(maxsize=256)
 def _overrides(cls: type, methods: tuple[str, ...]) -> bool:
     """Whether code from outside Pydantic AI defines one of these methods."""
     foreign = (c for c in cls.__mro__ if c.__module__.partition(".")[0] != "pydantic_ai")

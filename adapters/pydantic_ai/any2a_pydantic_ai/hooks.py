@@ -1,20 +1,14 @@
 """The capabilities that a turn adds to its run. The agent itself is never changed."""
 
-from collections.abc import AsyncIterable
 from typing import Any
 
 from pydantic_ai import (
-    AgentStreamEvent,
     Conversation,
     DeferredToolRequests,
     ModelResponse,
-    PartDeltaEvent,
-    PartStartEvent,
     RunContext,
     RunUsage,
     SkipToolExecution,
-    TextPart,
-    TextPartDelta,
     ToolCallPart,
     ToolDefinition,
     ToolReturn,
@@ -28,8 +22,8 @@ from pydantic_ai.capabilities import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from any2a.adapter import INTERRUPTED, Delta, Emit, Progress, Turn, Usage, contained
-from any2a_pydantic_ai import content, guards, pauses
+from any2a.adapter import INTERRUPTED, Emit, Progress, Turn, Usage, contained
+from any2a_pydantic_ai import content, pauses
 from any2a_pydantic_ai.deps import KeptDeps
 from any2a_pydantic_ai.ended_calls import NOT_FATAL
 from any2a_pydantic_ai.endings import checked
@@ -37,7 +31,7 @@ from any2a_pydantic_ai.history import Messages
 from any2a_pydantic_ai.remote import is_remote
 
 
-class _TurnCapability(AbstractCapability[Any]):
+class TurnCapability(AbstractCapability[Any]):
     def get_ordering(self) -> CapabilityOrdering:
         """Outside the agent's own, to see what they have made of a result."""
         return CapabilityOrdering(position="outermost")
@@ -47,7 +41,7 @@ class _TurnCapability(AbstractCapability[Any]):
         return Hooks, ()
 
 
-class TurnHooks(_TurnCapability):
+class TurnHooks(TurnCapability):
     """Reads the model's endings, and gives tool calls their progress, files and checkpoints."""
 
     def __init__(self, history: Messages, turn: Turn, emit: Emit, kept_deps: KeptDeps) -> None:
@@ -159,32 +153,7 @@ class TurnHooks(_TurnCapability):
             )
 
 
-class StreamText(_TurnCapability):
-    """Makes the model stream, and sends its text on unless a capability may still change it."""
-
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
-
-    async def wrap_run_event_stream(
-        self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
-    ) -> AsyncIterable[AgentStreamEvent]:
-        # Only now is it known what the dynamic capabilities are.
-        guarded = any(
-            guards.may_change_text(capability)
-            for capability in ctx.capabilities.values()
-            if not isinstance(capability, _TurnCapability)
-        )
-        async for event in stream:
-            match event:
-                case (
-                    PartStartEvent(part=TextPart(content=text))
-                    | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
-                ) if text and not guarded:
-                    self._emit(Delta(text))
-            yield event
-
-
-class NotePause(_TurnCapability):
+class NotePause(TurnCapability):
     """Keeps the calls that the agent's own handlers left open, where the run cannot return them."""
 
     requests: DeferredToolRequests | None = None

@@ -22,9 +22,11 @@ from pydantic_ai.capabilities import (
     RetryOnModelErrors,
 )
 from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from any2a.testing import Call
+from any2a import RemoteAgentError
+from any2a.testing import Call, Hold
 from any2a_pydantic_ai import guards
 from tests.adapters.pydantic_ai.helpers import streamed
 from tests.frameworks.pydantic_ai import chat_model
@@ -160,3 +162,42 @@ async def test_a_rejected_draft_is_not_the_answer(agent_with, model, served):
     model.play(["Wait.", "Wait, please."])
 
     assert (await served(agent).ask("Hi")).text == "Wait, please."
+
+
+async def test_a_listener_that_edits_the_events_edits_the_stream(model, served):
+    class RedactEvents(AbstractCapability):
+        async def wrap_run_event_stream(self, ctx, *, stream):
+            async for event in stream:
+                if isinstance(event, PartStartEvent):
+                    yield replace(event, part=TextPart("Hidden."))
+
+    model.play([SECRET])
+    agent = Agent(chat_model(model.url), capabilities=[RedactEvents()])
+
+    pieces, _ = await streamed(served(agent), "What is the code?")
+
+    assert pieces == "Hidden."
+
+
+async def test_a_retry_does_not_repeat_text_that_broke_off(served):
+    async def break_off(messages, info):
+        yield "Three "
+        raise ModelAPIError("stock", "The connection was lost.")
+
+    def answer(messages, info):
+        return ModelResponse([TextPart("Three left.")])
+
+    retry = RetryOnModelErrors(retry_on=ModelAPIError, initial_delay=0)
+    agent = Agent(FunctionModel(answer, stream_function=break_off), capabilities=[retry])
+
+    pieces, reply = await streamed(served(agent), "Any lamps?")
+
+    assert (pieces, reply.text) == ("Three left.", "Three left.")
+
+
+async def test_the_models_time_to_its_first_event_is_still_limited(model, served):
+    model.play([[Hold(), "Late."]])
+    agent = Agent(chat_model(model.url), model_settings={"first_event_timeout": 0.1})
+
+    with pytest.raises(RemoteAgentError, match="ModelRequestTimeout"):
+        await streamed(served(agent, debug=True), "Hi")

@@ -1,0 +1,110 @@
+"""Sending the model's text on as it is written."""
+
+from collections.abc import AsyncIterable, Callable
+from typing import Any
+
+from pydantic_ai import (
+    AgentStreamEvent,
+    ModelMessage,
+    ModelResponse,
+    ModelSettings,
+    PartDeltaEvent,
+    PartStartEvent,
+    RunContext,
+    TextPart,
+    TextPartDelta,
+)
+from pydantic_ai.agent import AbstractAgent, WrapperAgent
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
+from pydantic_ai.models.wrapper import WrapperModel
+
+from any2a.adapter import Delta
+from any2a_pydantic_ai import guards
+from any2a_pydantic_ai.hooks import TurnCapability, TurnHooks
+
+
+def hooks_that_stream(agent: AbstractAgent[Any, Any]) -> type[TurnHooks]:
+    if not guards.may_stream(agent):
+        return TurnHooks
+    # The wrappers for durable execution refuse a model that is wrapped.
+    return _StreamedRun if isinstance(agent, WrapperAgent) else _StreamedRequests
+
+
+class _StreamedRun(TurnHooks):
+    """Makes the run stream, and sends its text on unless a capability may still change it."""
+
+    _may_send = False
+    _has_sent = False
+    """In this step of the run."""
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        # Only now is it known what the dynamic capabilities are.
+        self._may_send = not any(
+            guards.may_change_text(capability)
+            for capability in ctx.capabilities.values()
+            if not isinstance(capability, TurnCapability)
+        )
+        self._has_sent = False
+        return await super().before_model_request(ctx, request_context)
+
+    async def wrap_run_event_stream(
+        self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterable[AgentStreamEvent]:
+        async for event in stream:
+            self._send(event)
+            yield event
+
+    def _send(self, event: AgentStreamEvent) -> None:
+        match event:
+            case (
+                PartStartEvent(part=TextPart(content=text))
+                | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
+            ) if text and self._may_send:
+                self._has_sent = True
+                self._emit(Delta(text))
+
+
+class _StreamedRequests(_StreamedRun):
+    """Makes only the model stream, which costs far less.
+
+    If the run streams anyway, for a listener of the owner's, the text still comes from its events.
+    """
+
+    @property
+    def has_wrap_run_event_stream(self) -> bool:
+        return False
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        # A retry of a request that broke off would send its text again.
+        if self._may_send and not self._has_sent and guards.streams(model):
+            return _StreamingModel(model, self._send)
+        return None
+
+
+class _StreamingModel(WrapperModel):
+    """Streams a response that the run asks for whole."""
+
+    def __init__(self, wrapped: Model, on_event: Callable[[AgentStreamEvent], None]) -> None:
+        super().__init__(wrapped)
+        self._on_event = on_event
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        # Unlike `request_stream`, this holds the model to its `first_event_timeout`.
+        async with model_request_stream(
+            self.wrapped,
+            messages,
+            model_settings=model_settings,
+            model_request_parameters=model_request_parameters,
+            instrument=False,
+        ) as stream:
+            async for event in stream:
+                self._on_event(event)
+        return stream.get()
