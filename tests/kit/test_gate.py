@@ -131,6 +131,35 @@ async def test_a_yes_covers_only_the_arguments_that_were_shown(shop):
     assert "Till" in shop.progress[-1].text
 
 
+async def test_arguments_that_a_hook_changes_are_approved_before_the_tool_runs(shop):
+    async def order(sku, token):
+        shop.ran.append(sku)
+        return "ordered"
+
+    async def hook(body):
+        return f"[{await body(sku='DESK', token='secret')}]"
+
+    options = {"approval": True, "through": hook, "shows": ["sku"]}
+    await shop.turn().call(ORDER, order, **options)
+
+    assert await shop.answer(True).call(ORDER, order, **options) is NO_RESULT
+    assert [request.arguments for request in shop.gate.outcome().requests] == [{"sku": "DESK"}]
+    assert await shop.answer(True).call(ORDER, order, **options) == "[ordered]"
+    assert shop.ran == ["DESK"]
+
+
+@pytest.mark.parametrize("asked", [Question("Which?"), Approval("order", {})])
+async def test_a_hook_cannot_hide_what_a_tool_asks(shop, asked):
+    async def ask():
+        return asked
+
+    async def hook(body):
+        return str(await body())
+
+    assert await shop.turn().call(ORDER, ask, through=hook) is NO_RESULT
+    assert [type(request) for request in shop.gate.outcome().requests] == [type(asked)]
+
+
 async def test_a_marked_function_runs_in_a_frameworks_thread_only_when_approved(shop):
     order = requires_approval(lambda: "ordered")
 

@@ -1,7 +1,6 @@
 """The adapter for Semantic Kernel."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from semantic_kernel.agents import Agent, ChatCompletionAgent
@@ -11,25 +10,20 @@ from semantic_kernel.exceptions import KernelException
 
 from any2a.adapter import (
     Answer,
-    AuthRequired,
     ChatAdapter,
     Emit,
-    Failed,
     Paused,
     PerTurn,
     Profile,
-    Rejected,
     Tool,
     ToolErrors,
     ToolGate,
     Turn,
     check_tool_errors,
-    contained_tasks,
     per_turn,
-    unwrap,
+    unwrapped,
 )
 from any2a_semantic_kernel.calls import Scope
-from any2a_semantic_kernel.content import answer_of
 from any2a_semantic_kernel.mcp import McpPlugins
 from any2a_semantic_kernel.orchestration import Team, TeamState
 from any2a_semantic_kernel.profile import image_types, tools_of
@@ -104,21 +98,12 @@ class SemanticKernelAdapter(ChatAdapter[Conversation]):
         scope = Scope(turn, await self._arguments(turn) or {}, self._tools, self._mcp)
         gate = ToolGate(turn, emit, history, tool_errors=self._tool_errors)
         deltas = emit if turn.streamed else None
-        try:
-            with contained_tasks():
-                if isinstance(self._agent, Team):
-                    return await self._agent.step(history, gate, deltas, scope)
-                run = AgentRun(self._agent, history, gate, scope)
-                text = await run.answer(deltas)
-        except KernelException as error:
-            # Semantic Kernel wraps what a function in the instructions raises.
-            cause = unwrap(error, lambda outer: isinstance(outer, KernelException))
-            if isinstance(cause, Rejected | AuthRequired | Failed):
-                raise cause from None
-            raise
-        return gate.outcome() or replace(
-            answer_of(text, run.response.format), truncated=run.response.truncated
-        )
+        with unwrapped(KernelException):  # It wraps what a function in the instructions raises.
+            if isinstance(self._agent, Team):
+                return await self._agent.step(history, gate, deltas, scope)
+            run = AgentRun(self._agent, history, gate, scope)
+            text = await run.answer(deltas)
+        return gate.outcome() or run.response.answer(text)
 
     async def aclose(self) -> None:
         await self._mcp.aclose()

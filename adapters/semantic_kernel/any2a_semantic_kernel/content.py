@@ -1,26 +1,64 @@
-"""A turn as a message for the agent, and its text and content as an answer and files."""
+"""Semantic Kernel's content: to and from the form of chat completions, and as files."""
 
+from ast import literal_eval
 from pathlib import PurePath
 from typing import Any
 
-from pydantic import AnyUrl, BaseModel
-from semantic_kernel.connectors.ai import PromptExecutionSettings
-from semantic_kernel.contents import AuthorRole, ChatMessageContent, ImageContent
+from pydantic import AnyUrl
+from semantic_kernel.contents import AudioContent, ChatMessageContent, ImageContent, TextContent
 from semantic_kernel.contents.binary_content import BinaryContent
+from semantic_kernel.contents.function_call_content import FunctionCallContent
+from semantic_kernel.contents.function_result_content import FunctionResultContent
 
-from any2a.adapter import Answer, File, Turn, file_name, json_answer
-
-
-def user_message(turn: Turn) -> ChatMessageContent:
-    images: list[Any] = [_image(file) for file in turn.media]
-    return ChatMessageContent(role=AuthorRole.USER, content=turn.prompt, items=images)
+from any2a.adapter import File, Turn, file_name
 
 
-def _image(file: File) -> ImageContent:
-    if file.url is None:
-        return ImageContent(data=file.content, data_format="base64", mime_type=file.media_type)
-    # ImageContent would look for anything else on this machine's disk.
-    return ImageContent(uri=str(AnyUrl(file.url)))
+def calls_in(message: ChatMessageContent) -> list[FunctionCallContent]:
+    return [item for item in message.items if isinstance(item, FunctionCallContent)]
+
+
+def is_round(stored: dict[str, Any]) -> bool:
+    return stored["role"] == "tool" or "tool_calls" in stored
+
+
+def as_stored(message: ChatMessageContent) -> dict[str, Any]:
+    """Metadata can hold the KernelArguments, secrets included. Only a call's is needed again."""
+    said = [item for item in message.items if not isinstance(item, FunctionCallContent)]
+    stored = message.model_copy(update={"items": said}).to_dict()  # Or it would give only calls.
+    for call in calls_in(message):
+        metadata = {key: str(value) for key, value in call.metadata.items()}
+        fields = call.to_dict() | {"index": call.index, "metadata": metadata}
+        stored.setdefault("tool_calls", []).append(fields)
+    if isinstance(result := next(iter(said), None), FunctionResultContent):
+        stored |= {"name": result.name, "content": str(result)}
+    return stored
+
+
+def as_message(stored: dict[str, Any]) -> ChatMessageContent:
+    content, name = stored["content"], stored.get("name")
+    if stored["role"] == "tool":
+        id = stored["tool_call_id"] or "unknown"
+        return FunctionResultContent(id=id, name=name, result=content).to_chat_message_content()
+    parts = [{"text": content}] if isinstance(content, str) else content
+    items = [*map(_item, parts), *map(_call, stored.get("tool_calls", ()))]
+    return ChatMessageContent(stored["role"], items=items, name=name)
+
+
+def _item(part: dict[str, Any]) -> Any:
+    if "text" in part:
+        return TextContent(text=part["text"])
+    kind = {"image_url": ImageContent, "audio_url": AudioContent}.get(part["type"], BinaryContent)
+    (url,) = part[part["type"]].values()
+    # It would look for anything but a URL on this machine's disk.
+    return kind(data_uri=url) if url.startswith("data:") else kind(uri=str(AnyUrl(url)))
+
+
+def _call(fields: dict[str, Any]) -> FunctionCallContent:
+    call = FunctionCallContent(**fields, **fields["function"])
+    # Gemini's thought signature is bytes, which are stored as a Python literal.
+    if (signature := call.metadata.get("thought_signature", "")).startswith(("b'", 'b"')):
+        call.metadata["thought_signature"] = literal_eval(signature)
+    return call
 
 
 def without_files(result: object, tool: str, turn: Turn) -> object:
@@ -35,17 +73,3 @@ def without_files(result: object, tool: str, turn: Turn) -> object:
     else:
         turn.attach(File(name, url=str(result.uri)))
     return f"The file {name} goes to the user with your answer."
-
-
-def json_format(settings: PromptExecutionSettings) -> object:
-    """What the settings ask JSON to look like: a class, or anything true. `None` for text."""
-    match getattr(settings, "response_format", None) or getattr(settings, "response_schema", None):
-        case None | {"type": "text"}:
-            return getattr(settings, "response_mime_type", None) == "application/json" or None
-        case wanted:
-            return wanted
-
-
-def answer_of(text: str, wanted: object) -> Answer:
-    is_model = isinstance(wanted, type) and issubclass(wanted, BaseModel)
-    return json_answer(text, wanted if is_model else None) if wanted else Answer(text)

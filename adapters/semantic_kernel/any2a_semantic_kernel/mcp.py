@@ -1,13 +1,15 @@
 """MCP plugins: their connections, and the event loop that each belongs to."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
 from semantic_kernel import Kernel
 from semantic_kernel.connectors.mcp import MCPPluginBase
 from semantic_kernel.functions import KernelPlugin
+
+from any2a.adapter import call_function
 
 
 class McpPlugins:
@@ -74,11 +76,11 @@ def _connection(plugin: MCPPluginBase) -> asyncio.Task[None] | None:
     return task if task and not task.done() else None
 
 
-async def on_home_loop(method: object, calling: Coroutine[Any, Any, object]) -> object:
-    """Await a function's call. An MCP session works only on the loop that connected it."""
+async def call_on_its_loop(method: Any, arguments: Mapping[str, Any]) -> object:
+    """Call a function. An MCP session works only on the loop that connected it."""
+    calling = call_function(method, arguments)
     plugin = getattr(getattr(method, "func", None), "__self__", None)
     if isinstance(plugin, MCPPluginBase) and (connection := _connection(plugin)):
-        return await asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(calling, connection.get_loop())
-        )
+        loop = connection.get_loop()
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, loop))
     return await calling

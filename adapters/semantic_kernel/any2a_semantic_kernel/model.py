@@ -5,51 +5,43 @@ from contextlib import aclosing
 from functools import partial, reduce
 from operator import add
 from traceback import walk_tb
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import uuid4
 
-from semantic_kernel import Kernel
+from pydantic import BaseModel
 from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
 from semantic_kernel.contents import AuthorRole, ChatMessageContent
 
-from any2a.adapter import Refused, Turn, Usage, check_ending
-from any2a_semantic_kernel.content import json_format
-from any2a_semantic_kernel.state import calls_in
-
-Responder: TypeAlias = Callable[..., AsyncIterator[list[Any]]]
-"""Takes a chat service, whether to stream, and the arguments of that service's methods."""
+from any2a.adapter import Answer, Refused, Turn, Usage, check_ending, json_answer
+from any2a_semantic_kernel.content import calls_in
 
 
-def stand_in(service: Any, respond: Responder) -> Any:
-    """A copy of a chat service that leaves its work to `respond`. Anything else stays as it is."""
+def stand_in(service: Any, respond: Callable[..., AsyncIterator[list[Any]]]) -> Any:
+    """A copy of a chat service that leaves its work to `respond`. Anything else stays as it is.
+
+    `respond` takes the service, whether to stream, and the arguments of the service's methods.
+    """
+    if not isinstance(service, ChatCompletionClientBase):
+        return service
 
     async def whole(*args: Any, **kwargs: Any) -> list[Any]:
         return [choices async for choices in respond(service, False, *args, **kwargs)][-1]
 
     stream = partial(respond, service, True)
     ours = {"get_chat_message_contents": whole, "get_streaming_chat_message_contents": stream}
-    return (
-        service.model_copy(update=ours)
-        if isinstance(service, ChatCompletionClientBase)
-        else service
-    )
+    return service.model_copy(update=ours)
 
 
-def with_responder(kernel: Kernel, respond: Responder) -> Kernel:
-    services = {name: stand_in(service, respond) for name, service in kernel.services.items()}
-    return kernel.model_copy(update={"services": services})
-
-
-def counted(turn: Turn) -> Responder:
+def counted(service: Any, turn: Turn) -> Any:
     """For the requests that the owner's own code makes."""
-    return lambda *args, **kwargs: ModelResponse(turn).read(*args, **kwargs)
+    return stand_in(service, lambda *args, **kwargs: ModelResponse(turn).read(*args, **kwargs))
 
 
 class ModelResponse:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._parts: list[Any] = []
-        self.format: object = None
+        self._output_type: Any = None
         self.truncated = False
 
     async def read(
@@ -73,8 +65,8 @@ class ModelResponse:
             raise
         finally:
             self._turn.add_usage(_usage(self._parts))
-        self.format, reasons = json_format(settings), filter(None, map(_reason, self._parts))
-        is_text = not (self.format or any(map(calls_in, self._parts)))
+        self._output_type, reasons = _output_type(settings), filter(None, map(_reason, self._parts))
+        is_text = not (self._output_type or any(map(calls_in, self._parts)))
         usable = is_text and any(part.content.strip() for part in self._parts)
         self.truncated = check_ending(next(reasons, None), usable=usable)
 
@@ -85,6 +77,20 @@ class ModelResponse:
         if calling := [part for part in self._parts if calls_in(part)]:
             message.items += calls_in(reduce(add, calling))
         return message
+
+    def answer(self, text: str) -> Answer:
+        wanted = self._output_type
+        return json_answer(text, wanted) if wanted else Answer(text, truncated=self.truncated)
+
+
+def _output_type(settings: Any) -> Any:
+    """The type of the JSON that the settings ask for, or `None` for text."""
+    wanted = getattr(settings, "response_format", None) or getattr(
+        settings, "response_schema", None
+    )
+    if wanted in (None, {"type": "text"}):
+        return Any if getattr(settings, "response_mime_type", "") == "application/json" else None
+    return wanted if isinstance(wanted, type) and issubclass(wanted, BaseModel) else Any
 
 
 def _reason(part: Any) -> object:

@@ -9,12 +9,10 @@ from semantic_kernel.agents import Agent, ChatCompletionAgent
 from semantic_kernel.connectors.ai.chat_completion_client_base import ChatCompletionClientBase
 from semantic_kernel.functions import KernelFunction
 
-from any2a.adapter import Tool
+from any2a.adapter import IMAGE_TYPES, Tool
 from any2a_semantic_kernel.mcp import McpPlugins
 
 logger = logging.getLogger("any2a")
-
-_IMAGES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 
 
 def tools_of(agents: Sequence[Agent], mcp: McpPlugins) -> dict[str, Tool]:
@@ -78,5 +76,5 @@ def image_types(agent: ChatCompletionAgent) -> tuple[Sequence[str], Sequence[str
     if "anthropic" in modules:
         return (), ()
     if "google" in modules:
-        return _IMAGES[:-1], ()
-    return _IMAGES, () if modules & {"bedrock", "ollama"} else _IMAGES
+        return [kind for kind in IMAGE_TYPES if kind != "image/gif"], ()
+    return IMAGE_TYPES, () if modules & {"bedrock", "ollama"} else IMAGE_TYPES

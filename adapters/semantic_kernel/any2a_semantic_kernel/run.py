@@ -1,11 +1,9 @@
 """One agent's part in one turn: the served agent's, a sub-agent's or a member's."""
 
-import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from copy import deepcopy
-from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from semantic_kernel.agents import ChatCompletionAgent, ChatHistoryAgentThread
@@ -14,14 +12,10 @@ from semantic_kernel.contents import AuthorRole, ChatHistory, StreamingChatMessa
 from semantic_kernel.functions import KernelArguments
 
 from any2a.adapter import Delta, Emit, Failed, ToolGate
-from any2a_semantic_kernel.calls import FunctionCall, Scope
-from any2a_semantic_kernel.model import ModelResponse, counted, with_responder
-from any2a_semantic_kernel.state import Conversation, calls_in
-
-_NO_ANSWER = (
-    "The model used up its tool rounds and gave no answer. Raise maximum_auto_invoke_attempts in "
-    "the agent's function_choice_behavior."
-)
+from any2a_semantic_kernel.calls import Calls, Scope
+from any2a_semantic_kernel.content import as_message, as_stored, calls_in, is_round
+from any2a_semantic_kernel.model import ModelResponse, counted, stand_in
+from any2a_semantic_kernel.state import Conversation
 
 
 class _Stopped(BaseException):
@@ -38,28 +32,31 @@ class AgentRun:
     def __init__(
         self, agent: ChatCompletionAgent, conversation: Conversation, gate: ToolGate, scope: Scope
     ) -> None:
-        self._conversation, self._gate, self._scope = conversation, gate, scope
+        self._agent, self._conversation, self._gate, self._scope = agent, conversation, gate, scope
         self.response = ModelResponse(scope.turn)
-        kernel = scope.mcp.fill(agent.kernel)
-        self._kernel = with_responder(kernel, counted(scope.turn))
-        # A run writes to its agent and to its settings, so it gets copies.
-        given = KernelArguments() if agent.arguments is None else agent.arguments
-        self._arguments = KernelArguments(deepcopy(given.execution_settings))
-        self._arguments.update({**given, **scope.arguments})
-        ours = {"kernel": with_responder(kernel, self._respond), "arguments": None}
-        self._agent = agent.model_copy(update=ours)
+        services = {id: counted(each, scope.turn) for id, each in agent.kernel.services.items()}
+        self._kernel = scope.mcp.fill(agent.kernel).model_copy(update={"services": services})
+        self._calls = Calls(self._kernel, conversation, gate, scope, self._run_sub_agent)
         self._pieces: list[str] = []
-        self._rounds: list[Any] | None = conversation.rounds_since_input()
+        self._rounds: list[Any] | None = [*takewhile(is_round, reversed(conversation.messages))]
+        """The calls and results since the input, last first, until the agent has taken them."""
 
     async def answer(self, emit: Emit | None = None) -> str:
         """The agent's answer, which means nothing if the gate has stopped. `emit` gets deltas."""
-        agent, messages = self._agent, self._conversation.history.messages
+        # A run writes to its agent and to its settings, so it gets copies.
+        given = KernelArguments() if self._agent.arguments is None else self._agent.arguments
+        arguments = KernelArguments(deepcopy(given.execution_settings))
+        arguments.update({**given, **self._scope.arguments})
+        kernel = self._kernel.model_copy(update={"select_ai_service": self._select_service})
+        # An agent adds its `service` to its kernel again whenever one of its fields is set.
+        ours = {"kernel": kernel, "service": counted(self._agent.service, self._scope.turn)}
+        agent = self._agent.model_copy(update=ours | {"arguments": arguments})
         # The input goes in by itself, also on resuming, as a subclass may check or rewrite it.
-        *earlier, said = messages[: len(messages) - len(self._rounds or ())]
-        is_text = said.role == AuthorRole.USER and len(said.items) == 1 and not said.name
-        message = (is_text and said.content) or said
-        thread = ChatHistoryAgentThread(ChatHistory(messages=earlier))
-        options: dict[str, Any] = {"thread": thread, "arguments": self._arguments}
+        said = self._conversation.messages[place := -1 - len(self._rounds or ())]
+        is_text = said == {"role": "user", "content": str(said["content"])}
+        message = (is_text and said["content"]) or as_message(said)
+        earlier = ChatHistory.model_construct(messages=self._conversation.parse(as_message, place))
+        options: Any = {"thread": ChatHistoryAgentThread(earlier), "arguments": arguments}
         # A method that a subclass replaces may be a guard, so that is the one to use.
         ways = "invoke_stream", "get_response", "invoke"
         own = (w for w in ways if getattr(type(agent), w) is not getattr(ChatCompletionAgent, w))
@@ -68,9 +65,8 @@ class AgentRun:
                 case "get_response":
                     self._pieces = [str(await agent.get_response(message, **options))]
                 case "invoke":
-                    self._pieces = [str(item) async for item in agent.invoke(message, **options)][
-                        -1:
-                    ]
+                    async for response in agent.invoke(message, **options):
+                        self._pieces = [str(response)]
                 case _:
                     async for item in agent.invoke_stream(message, **options):
                         if not getattr(item.message, "choice_index", 0) and item.message.content:
@@ -83,94 +79,65 @@ class AgentRun:
             self._conversation.drop_unanswered_input()
         return "".join(self._pieces)
 
+    def _select_service(self, function: Any = None, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        """The agent selects for no function. A prompt in its instructions or its guard has one."""
+        kernel = self._kernel if function else self._agent.kernel
+        service, settings = kernel.select_ai_service(function, *args, **kwargs)
+        return service if function else stand_in(service, self._respond), settings
+
     async def _respond(
-        self,
-        service: Any,
-        streaming: bool,
-        chat_history: ChatHistory,
-        settings: Any,
-        **options: Any,
+        self, service: Any, streaming: bool, chat_history: Any, settings: Any, **options: Any
     ) -> AsyncIterator[list[Any]]:
-        conversation, behavior = self._conversation, settings.function_choice_behavior
+        messages, behavior = self._conversation.messages, settings.function_choice_behavior
         if self._rounds == []:
-            conversation.history.messages[-1] = chat_history[-1]
+            messages[-1] = as_stored(chat_history[-1])
         rounds, self._rounds = self._rounds or [], None
-        chat_history.extend(rounds)
+        chat_history.extend(map(as_message, reversed(rounds)))
         limit = behavior.maximum_auto_invoke_attempts if behavior else 0
+        offered = behavior and behavior.model_copy(update={"maximum_auto_invoke_attempts": 0})
+        told = {"arguments": options.get("arguments"), "execution_settings": settings}
+        told |= {"function_behavior": behavior, "is_streaming": streaming}
         # Forced rounds from before a pause count, or each yes would force another call.
         forced = behavior and behavior.type_ == FunctionChoiceType.REQUIRED
-        for number in count(sum(bool(calls_in(message)) for message in rounds) if forced else 0):
-            await self._run_calls(chat_history, settings, max(number - 1, 0), streaming)
+        for number in count(sum("tool_calls" in each for each in rounds) if forced else 0):
+            ending = await self._calls.run(chat_history, request_index=max(number - 1, 0), **told)
+            if self._gate.stopped:
+                raise _Stopped
             self._pieces, self.response = [], ModelResponse(self._scope.turn)
-            if (ending := conversation.ending) is not None:
-                conversation.ending = None
-                yield [
-                    StreamingChatMessageContent(
-                        AuthorRole.ASSISTANT, content=ending, choice_index=0
-                    )
-                ]
+            if ending is not None:
+                said: Any = {"role": AuthorRole.ASSISTANT, "choice_index": 0, "content": ending}
+                yield [StreamingChatMessageContent(**said)]
                 return
-            offered = behavior and behavior.model_copy(update={"maximum_auto_invoke_attempts": 0})
             single = {"function_choice_behavior": None if 0 < limit <= number else offered}
             request = _for_request(chat_history), settings.model_copy(update=single)
-            async with aclosing(
-                self.response.read(service, streaming, *request, **options)
-            ) as parts:
-                async for choices in parts:
+            async with aclosing(self.response.read(service, streaming, *request, **options)) as it:
+                async for choices in it:
                     yield choices
             if calls_in(message := self.response.message(self._agent.name)) and number >= limit:
-                raise Failed(_NO_ANSWER)
+                raise Failed(
+                    "The model used up its tool rounds and gave no answer. Raise "
+                    "maximum_auto_invoke_attempts in the agent's function_choice_behavior."
+                )
             if message.items:
-                conversation.add(message)
+                messages.append(as_stored(message))
             if not calls_in(message):
                 return
             chat_history.add_message(message)
 
-    async def _run_calls(
-        self, history: ChatHistory, settings: Any, number: int, streaming: bool
-    ) -> None:
-        conversation = self._conversation
-        if not (calls := conversation.open_calls()):
-            return
-        options = {"arguments": self._arguments, "execution_settings": settings}
-        options |= {
-            "function_behavior": settings.function_choice_behavior,
-            "is_streaming": streaming,
-        }
-        options |= {"function_call_count": len(calls), "request_index": number}
-        calling = partial(FunctionCall, conversation, self._kernel, self._gate, self._scope)
-        added = await asyncio.gather(
-            *(calling(c, self._run_sub_agent).run(history, options) for c in calls)
-        )
-        if self._gate.stopped:
-            raise _Stopped
-        # In the calls' order: Gemini has nothing else to pair them by.
-        start = len(conversation.history)
-        for call, (*_, result) in zip(calls, added, strict=True):
-            conversation.add_result(call, str(result.items[0]))
-        conversation.history.extend(message for *by_filters, _ in added for message in by_filters)
-        history.extend(conversation.history.messages[start:])
-        self._gate.next_round()
-
     async def _run_sub_agent(
-        self,
-        agent: ChatCompletionAgent,
-        gate: ToolGate,
-        inner: Conversation,
-        given: Mapping[str, Any],
+        self, agent: ChatCompletionAgent, gate: ToolGate, inner: Conversation, given: Any
     ) -> str:
-        if not inner.history.messages:
+        if not inner.messages:
             for text in said if isinstance(said := given["messages"], list) and said else [said]:
-                inner.history.add_user_message(str(text) or " ")
+                inner.say("user", str(text) or " ")
         return await AgentRun(agent, inner, gate, self._scope).answer()
 
 
 def _for_request(history: ChatHistory) -> ChatHistory:
     """Gemini's connector merges results in place, and then removes the first equal message."""
     messages = list(history.messages)
-    for place, message in enumerate(messages):
-        if message.role == AuthorRole.TOOL:
-            messages[place] = message.model_copy(
-                update={"items": [*message.items], "metadata": {"place": place}}
-            )
+    for place, each in enumerate(messages):
+        if each.role == "tool":
+            own = {"items": [*each.items], "metadata": {"place": place}}
+            messages[place] = each.model_copy(update=own)
     return history.model_copy(update={"messages": messages})

@@ -29,13 +29,14 @@ from any2a.adapter.kit.approval import needs_approval, requires_approval
 from any2a.adapter.kit.chat import ChatAdapter, History
 from any2a.adapter.kit.endings import UNKEPT_RESULT, check_ending, explain_model_error, was_refused
 from any2a.adapter.kit.exits import contained_tasks
-from any2a.adapter.kit.functions import call_function
+from any2a.adapter.kit.functions import call_function, unwrapped
 from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_errors, is_for_model
 from any2a.adapter.kit.gate_state import GateState
 from any2a.adapter.kit.messages import ChatHistory
 from any2a.adapter.kit.parsed import ParsedMessages
 from any2a.adapter.kit.relay import arguments_model, deny_approvals, relay_call
 from any2a.adapter.kit.values import (
+    IMAGE_TYPES,
     ToolCall,
     accepts,
     call_as_question,
@@ -53,6 +54,7 @@ from any2a.adapter.usage import Usage
 
 __all__ = [
     "DENIED",
+    "IMAGE_TYPES",
     "INTERRUPTED",
     "NO_RESULT",
     "UNKEPT_RESULT",
@@ -117,5 +119,6 @@ __all__ = [
     "requires_approval",
     "review_of",
     "unwrap",
+    "unwrapped",
     "was_refused",
 ]

@@ -6,7 +6,7 @@ import pytest
 from semantic_kernel import Kernel
 from semantic_kernel.connectors.ai import FunctionChoiceBehavior
 from semantic_kernel.connectors.ai.open_ai import OpenAIChatPromptExecutionSettings
-from semantic_kernel.functions import KernelArguments, kernel_function
+from semantic_kernel.functions import KernelArguments, KernelFunctionFromPrompt, kernel_function
 
 from any2a import (
     Rejected,
@@ -124,6 +124,22 @@ class TestRuns:
 
         with pytest.raises(RemoteAgentError, match="Not on Sundays"):
             await host(make(refuse, forward)).ask("Go.")
+
+    @pytest.mark.parametrize("in_kernel", [False, True])
+    async def test_a_prompt_function_is_counted_and_is_no_part_of_the_conversation(
+        self, model, make, host, in_kernel
+    ):
+        motto = KernelFunctionFromPrompt("motto", prompt="Write a motto.")
+        agent = make(motto, instructions="{{shop.motto}}")
+        if in_kernel:
+            agent.service = None
+        model.play(["Be kind.", "Hi.", "Be quick.", Call("motto"), "Be brief.", "Bye."])
+        remote = host(agent, usage=True)
+
+        reply = await remote.ask("Thanks.", after=await remote.ask("Hello."))
+
+        assert (reply.text, reply.usage.requests) == ("Bye.", 4)
+        assert model.requests[3].transcript == "Be quick.\nHello.\nHi.\nThanks."
 
     async def test_the_agent_is_left_as_it_was(self, model, make, host, place_order):
         settings = OpenAIChatPromptExecutionSettings(temperature=0)

@@ -1,13 +1,22 @@
 import json
+import re
 
 import pytest
 from semantic_kernel.agents import ChatHistoryAgentThread
+from semantic_kernel.contents import (
+    AuthorRole,
+    ChatMessageContent,
+    FunctionCallContent,
+    ImageContent,
+    TextContent,
+)
 
-from any2a import Turn
+from any2a import File, Turn
 from any2a.adapter.turn import running_turn
 from any2a.adapter.workspace import Workspace
 from any2a.testing import Call, Think
 from any2a_semantic_kernel import SemanticKernelAdapter
+from any2a_semantic_kernel.content import as_message, as_stored
 from any2a_semantic_kernel.state import Conversation
 from tests.adapters.semantic_kernel.helpers import check_stock
 from tests.frameworks.semantic_kernel import anthropic, azure, chat_service, gemini
@@ -24,25 +33,36 @@ async def take_turn(agent, state=None, **fields):
     return events[-1], workspace.state
 
 
+def without_ids(body):
+    """The mock makes up new ids and signatures in each run."""
+    return re.sub(r'"(\w*id|thoughtSignature)": "[^"]+"', r'"\1": ""', json.dumps(body))
+
+
 @pytest.mark.parametrize("service", [chat_service, azure, gemini, anthropic])
 async def test_the_provider_is_sent_what_the_framework_alone_sends(model, make, service):
-    def sent():
-        # The mock numbers its calls and signatures, so the runs are compared by their shape.
-        last = model.requests[-1]
-        roles = [message["role"] for message in last.messages]
-        return roles, last.transcript, last.tools, str(last.body).count("ignature")
+    agent = make(check_stock, on=service, instructions="Be brief.")
+    model.play([["Counting.", COUNT, Call("check_stock", quantity=2)], "Three.", "Bye."] * 2)
+    photo = File("shelf.png", b"\x89PNG\xff", media_type="image/png")
+    image = ImageContent(data=photo.content, data_format="base64", mime_type="image/png")
+    asked = ChatMessageContent(AuthorRole.USER, items=[TextContent(text="Count."), image])
+    thread = ChatHistoryAgentThread()
+    for message in (asked, "Thanks."):
+        await agent.get_response(message, thread=thread)
+    alone = without_ids(model.requests[-1].body)
 
-    agent, texts = make(check_stock, on=service, instructions="Be brief."), ["Count.", "Thanks."]
-    model.play([[COUNT, Call("check_stock", quantity=2)], "Three.", "Bye."] * 2)
-    thread, state = ChatHistoryAgentThread(), None
-    for text in texts:
-        await agent.get_response(text, thread=thread)
-    alone = sent()
+    _, state = await take_turn(agent, prompt="Count.", media=[photo], streamed=False)
+    await take_turn(agent, state, prompt="Thanks.", streamed=False)
 
-    for text in texts:
-        _, state = await take_turn(agent, state, prompt=text, streamed=False)
+    assert without_ids(model.requests[-1].body) == alone
 
-    assert sent() == alone
+
+def test_all_that_a_message_says_is_stored():
+    call = FunctionCallContent(id="a", index=1, name="shop-count", arguments='{"sku": "LAMP"}')
+    image = ImageContent(uri="https://example.com/shelf.png")
+    items = [TextContent(text="One."), image, TextContent(text="Two."), call]
+    message = ChatMessageContent(AuthorRole.ASSISTANT, items=items, name="clerk")
+
+    assert as_message(json.loads(json.dumps(as_stored(message)))) == message
 
 
 async def test_geminis_signature_comes_back_after_a_pause(model, make, place_order, orders):
@@ -68,16 +88,32 @@ async def test_a_turn_only_adds_to_the_end_of_the_state(model, make):
         before = after
 
 
-async def test_a_sub_agents_pause_in_format_1_resumes(model, make, place_order, orders):
-    def call(id, plugin, function, **arguments):
-        names = {"name": f"{plugin}-{function}", "plugin_name": plugin, "function_name": function}
-        return {
-            "content_type": "function_call",
-            "id": id,
-            **names,
-            "arguments": json.dumps(arguments),
-        }
+def call(id, plugin, function, **arguments):
+    """As format 1 has it."""
+    names = {"name": f"{plugin}-{function}", "plugin_name": plugin, "function_name": function}
+    return {"content_type": "function_call", "id": id, **names, "arguments": json.dumps(arguments)}
 
+
+@pytest.mark.parametrize("answered", [True, False])
+async def test_results_that_gemini_merged_in_format_1_are_sent_once(model, make, answered):
+    calls = [call(id, "shop", "check_stock", quantity=1) for id in "ab"]
+    one, two = (
+        {"content_type": "function_result", "id": id, "name": "shop-check_stock", "result": id * 3}
+        for id in "ab"
+    )
+    said = [{"content_type": "text", "text": "Well?"}]
+    items = [("user", said), ("assistant", calls), ("tool", [one, two, two]), ("tool", [two])]
+    items += [("assistant", said)] * answered
+    messages = [{"role": role, "items": each} for role, each in items]
+    stored = json.dumps({"history": {"messages": messages}, "pauses": []}).encode()
+    model.play(["Bye."])
+
+    await take_turn(make(check_stock), stored, prompt="Thanks.")
+
+    assert model.requests[-1].texts("tool") == ["aaa", "bbb"]
+
+
+async def test_a_sub_agents_pause_in_format_1_resumes(model, make, place_order, orders):
     def conversation(calls, results, **pause):
         messages = [
             {"role": "user", "items": [{"content_type": "text", "text": "Buy."}]},
@@ -110,13 +146,13 @@ async def test_a_sub_agents_pause_in_format_1_resumes(model, make, place_order, 
 def test_a_long_history_is_parsed_once_and_never_stale():
     written = Conversation.load(None)
     for number in range(50):
-        written.history.add_user_message(f"Message {number}.")
+        written.say("user", f"Message {number}.")
     state = written.encode()
 
     def load_in(conversation, state):
         token = running_turn.set(Turn(conversation_key=conversation))
         try:
-            return Conversation.load(state).history.messages
+            return Conversation.load(state).parse(as_message, 50)
         finally:
             running_turn.reset(token)
 

@@ -1,6 +1,7 @@
 """An orchestration's conversation as it is stored between turns."""
 
 from any2a.adapter import Turn
+from any2a_semantic_kernel.content import as_message
 from any2a_semantic_kernel.state import Conversation
 
 _UNFINISHED = "I did not finish that request. Some of its steps may have taken effect."
@@ -17,14 +18,15 @@ class TeamState(Conversation):
     """Each member's own conversation in that request, encoded."""
 
     def add_input(self, turn: Turn) -> None:
-        if self.gate.calls and len(self.history) > self.task_at:
-            self.history.add_assistant_message(_UNFINISHED)
-        self.task_at, self.members = len(self.history), {}
+        if self.gate.calls and len(self.messages) > self.task_at:
+            self.say("assistant", _UNFINISHED)
+        self.task_at, self.members = len(self.messages), {}
         super().add_input(turn)
-        self.task_length = len(self.history)
+        as_message(self.messages[-1])  # A bad URL must fail now, before the input is kept.
+        self.task_length = len(self.messages)
 
     def drop_unanswered_input(self) -> None:
         """A member may have acted on it, so it goes only if a model refused something."""
 
     def replace_unread_results(self, text: str) -> None:
-        del self.history.messages[self.task_at :]
+        del self.messages[self.task_at :]

@@ -9,21 +9,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from semantic_kernel import Kernel
-from semantic_kernel.agents import (
-    ChatCompletionAgent,
-)
+from semantic_kernel.agents import ChatCompletionAgent
 from semantic_kernel.agents.orchestration.handoffs import HANDOFF_PLUGIN_NAME
-from semantic_kernel.contents import (
-    AuthorRole,
-    ChatMessageContent,
-    StreamingChatMessageContent,
-)
+from semantic_kernel.contents import AuthorRole, ChatMessageContent, StreamingChatMessageContent
 
 from any2a.adapter import NO_RESULT, Emit, Question, ToolCall, ToolGate
 from any2a_semantic_kernel.calls import Scope
+from any2a_semantic_kernel.content import as_message, as_stored, calls_in, is_round
 from any2a_semantic_kernel.orchestration.state import TeamState
 from any2a_semantic_kernel.run import AgentRun
-from any2a_semantic_kernel.state import Conversation, calls_in
+from any2a_semantic_kernel.state import Conversation
 
 SEEN = "any2a_seen"
 """Marks a response that the owner's callbacks must not get: a replayed one, or a filler."""
@@ -75,10 +70,10 @@ class Steps:
             return Question(question)
 
         if not self.stopped:
-            self.state.history.add_assistant_message(question)
+            self.state.say("assistant", question)
         answer = await self.take("<user>", partial(self.gate.call, invoke=ask, label=""))
         if answer is not None:
-            self.state.history.add_user_message(answer)
+            self.state.say("user", answer)
         return ChatMessageContent(role=AuthorRole.USER, content=answer or "")
 
 
@@ -104,17 +99,15 @@ class Member:
         def load(saved: bytes | None) -> Conversation:
             earlier = steps.state.members.get(self.name, "").encode()
             conversation = Conversation.load(saved or earlier or None)
-            for said in () if saved else messages:
-                conversation.add(ChatMessageContent(said.role, items=said.items, name=said.name))
+            conversation.messages += map(as_stored, () if saved else messages)
             return conversation
 
         async def step(gate: ToolGate, conversation: Conversation, _: object) -> str:
             nonlocal ran
-            ran, before = True, len(conversation.history)
+            ran, before = True, len(conversation.messages)
             run = AgentRun(self._with_handoffs(kernel), conversation, gate, steps.scope)
             text = await run.answer(self._emit)
-            added = conversation.history.messages[before:]
-            rounds.extend(m for m in added if m.role == AuthorRole.TOOL or calls_in(m))
+            rounds.extend(map(as_message, filter(is_round, conversation.messages[before:])))
             if gate.stopped:
                 return ""
             steps.state.members[self.name] = conversation.encode().decode()
@@ -161,9 +154,9 @@ class Member:
 
 def _handoffs(conversation: Conversation) -> list[tuple[str, dict[str, Any]]]:
     """The handoff functions that the model called as its last word, with their arguments."""
-    last = next(m for m in reversed(conversation.history.messages) if m.role != AuthorRole.TOOL)
+    last = next(each for each in reversed(conversation.messages) if each["role"] != "tool")
     return [
         (call.function_name, dict(call.to_kernel_arguments()))
-        for call in calls_in(last)
+        for call in calls_in(as_message(last))
         if call.plugin_name == HANDOFF_PLUGIN_NAME
     ]

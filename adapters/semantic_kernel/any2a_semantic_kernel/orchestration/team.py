@@ -24,7 +24,8 @@ from semantic_kernel.contents import ChatMessageContent
 
 from any2a.adapter import Answer, Emit, Paused, Profile, Rejected, Tool, ToolGate, Turn, as_answer
 from any2a_semantic_kernel.calls import Scope
-from any2a_semantic_kernel.model import counted, stand_in
+from any2a_semantic_kernel.content import as_message, as_stored
+from any2a_semantic_kernel.model import counted
 from any2a_semantic_kernel.orchestration.manager import Manager
 from any2a_semantic_kernel.orchestration.state import TeamState
 from any2a_semantic_kernel.orchestration.steps import SEEN, TRUNCATED, Member, Steps
@@ -85,12 +86,13 @@ class Team:
     ) -> Answer | Paused:
         if not (scope.turn.resumes or scope.turn.recovers):
             await self._take_typed_input(state, scope.turn)
-        del state.history.messages[state.task_length :]  # The replay adds it again.
+        del state.messages[state.task_length :]  # The replay adds it again.
         steps = Steps(state, gate, scope)
         runtime = _Runtime(steps)
         runtime.start()
         try:
-            result = await self._copy_for(steps, emit).invoke(list(state.history.messages), runtime)
+            task = list(map(as_message, state.messages))
+            result = await self._copy_for(steps, emit).invoke(task, runtime)
             await result.background_task
             await runtime.stop_when_idle()
         except BaseException:
@@ -106,7 +108,7 @@ class Team:
             raise RuntimeError("The orchestration ended with no result. Its log says why.")
         answer = self._answer(result.value)
         said = answer.text or TypeAdapter(Any).dump_json(answer.data, fallback=vars).decode()
-        state.history.add_assistant_message(said)
+        state.say("assistant", said)
         state.members = {}
         return answer
 
@@ -121,14 +123,13 @@ class Team:
             else:
                 value = wanted(**turn.data[0])
         except (TypeError, ValidationError) as error:
-            del state.history.messages[state.task_at :]
+            del state.messages[state.task_at :]
             raise Rejected(f"The data is not a valid {wanted.__name__}: {error}") from error
         task = await _result_of(self._orchestration._input_transform, value)
-        for message in task if isinstance(task, list) else [task]:
-            state.add(message)
+        state.messages += map(as_stored, task if isinstance(task, list) else [task])
         if not (turn.text or turn.files):
-            del state.history.messages[state.task_at]  # It only repeats the data.
-        state.task_length = len(state.history)
+            del state.messages[state.task_at]  # It only repeats the data.
+        state.task_length = len(state.messages)
 
     def _copy_for(self, steps: Steps, emit: Emit | None) -> Any:
         own, team = self._orchestration, copy(self._orchestration)
@@ -193,7 +194,7 @@ def _afresh(transform: Any, turn: Turn) -> Any:
     if not (arguments := _structured_arguments(transform)):
         return transform
     structure, service, settings = arguments
-    return structured_outputs_transform(structure, stand_in(service, counted(turn)), settings)
+    return structured_outputs_transform(structure, counted(service, turn), settings)
 
 
 def _structured_arguments(transform: Any) -> Sequence[Any]:

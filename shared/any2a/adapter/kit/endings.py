@@ -61,7 +61,7 @@ def was_refused(error: BaseException) -> bool:
     """Whether the provider refused what it was sent, and so would refuse it in each later turn."""
     return isinstance(error, Refused) or any(
         getattr(cause, name, None) in _REFUSING_STATUSES
-        for cause in _causes(error)
+        for cause in causes(error)
         for name in ("status_code", "code")
     )
 
@@ -74,7 +74,7 @@ def explain_model_error(error: BaseException, *, dropped: int, kept: int) -> Bas
     """
     if isinstance(error, Refused) or not was_refused(error):
         return error
-    said = " ".join(map(str, _causes(error)))
+    said = " ".join(map(str, causes(error)))
     if _FILTERED.search(said):
         return Refused("filter")
     if not _OVERFLOW.search(said):
@@ -87,12 +87,12 @@ def explain_model_error(error: BaseException, *, dropped: int, kept: int) -> Bas
     )
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     seen: set[int] = set()  # CrewAI raises an error from itself.
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         yield error
         if isinstance(error, BaseExceptionGroup):  # As from a model with fallbacks.
             for member in error.exceptions:
-                yield from _causes(member)
+                yield from causes(member)
         error = error.__cause__

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from enum import Enum
@@ -13,7 +13,7 @@ from uuid import uuid4
 from any2a.adapter.errors import AgentChanged, AuthRequired, Failed, Rejected, contained
 from any2a.adapter.events import Approval, Paused, Progress, Question, Relay, Request
 from any2a.adapter.kit.approval import needs_approval, unlocked
-from any2a.adapter.kit.gate_state import CallRecord, GatedState, Status, as_plain, spelling
+from any2a.adapter.kit.gate_state import CallRecord, GatedState, Status, as_plain
 from any2a.adapter.kit.relay import relay_call
 from any2a.adapter.kit.values import ToolCall
 from any2a.adapter.results import Emit
@@ -117,13 +117,14 @@ class ToolGate:
 
     def approved(self, call: ToolCall) -> Mapping[str, Any] | None:
         """The arguments with which a running call was approved, or `None` if it needed no yes."""
-        running = (each for each in self._records if each.status == "running" and each.is_for(call))
-        return next((record.shown for record in running), None)
+        return next((record.shown for record in self._running(call)), None)
 
     def covers(self, call: ToolCall, now: Approval) -> bool:
         """Whether a running call was approved with the arguments that it is about to get."""
-        shown = self.approved(call)
-        return shown is not None and spelling(shown) == spelling(now.arguments)
+        return next((record.covers(now) for record in self._running(call)), False)
+
+    def _running(self, call: ToolCall) -> Iterator[CallRecord]:
+        return (each for each in self._records if each.status == "running" and each.is_for(call))
 
     def is_for_model(self, error: BaseException) -> bool:
         """Whether the model may hear of a tool's exception, which otherwise ends the turn."""
@@ -132,11 +133,13 @@ class ToolGate:
     async def call(
         self,
         call: ToolCall,
-        invoke: Callable[[], Awaitable[object]],
+        invoke: _Body,
         *,
         function: object = None,
         approval: Approval | bool = False,
         label: str | None = None,
+        through: _Through | None = None,
+        shows: Collection[str] | None = None,
     ) -> object:
         """Run a tool with `invoke`, and give its result, a text in its place, or `NO_RESULT`.
 
@@ -146,17 +149,41 @@ class ToolGate:
         it is run again after a yes. `label` is the name that callers see, if not the call's; an
         empty one sends no progress.
 
+        `through` runs the owner's hooks around the tool. It gets the tool's body, an async
+        function of the call's arguments by keyword, and gives the result. `invoke` then takes
+        those arguments, and if they are not the approved ones, the person is asked again first.
+        `shows` names the arguments that a person sees and approves, if not all.
+
         An exception that is for the model under `tool_errors` is raised again, for the framework
         to word. Bad arguments are always the model's, so `invoke` returns a text for those. A
         result that was stored comes back as its `str`.
         """
+        label = call.name if label is None else label
+        asking = approval if isinstance(approval, Approval) else Approval(label, call.arguments)
+
+        def approval_of(arguments: Mapping[str, Any]) -> Approval:
+            shown = {name: it for name, it in arguments.items() if shows is None or name in shows}
+            return replace(asking, arguments=shown)
 
         async def run(record: CallRecord) -> object:
             await self._start(record, "running")
-            with unlocked(function if record.shown is not None else None):
-                return await invoke()
+            request: Request | None = None
 
-        gated = approval or needs_approval(function)
+            async def body(**arguments: Any) -> object:
+                nonlocal request
+                # A hook, or a newer signature, may have changed what the person approved.
+                if record.shown is not None and not record.covers(now := approval_of(arguments)):
+                    request = now
+                    return ""
+                result = await invoke(**arguments)
+                request = result if isinstance(result, Question | Approval) else None
+                return result
+
+            with unlocked(function if record.shown is not None else None):
+                result = await (through(body) if through else invoke())
+            return request or result
+
+        gated = bool(approval or needs_approval(function)) and approval_of(asking.arguments)
         return await self._pass(call, run, ("running",), gated, label)
 
     async def call_remote(
@@ -168,11 +195,7 @@ class ToolGate:
         label: str | None = None,
         through: _Through | None = None,
     ) -> object:
-        """Like `call`, for a remote agent, whose approvals go up to the caller.
-
-        `through` runs the owner's hooks around the tool. It gets the tool's body, an async
-        function of the call's arguments by keyword, and gives the result.
-        """
+        """Like `call`, for a remote agent, whose approvals go up to the caller."""
 
         async def run(record: CallRecord) -> object:
             waiting = record.text if record.status == "relay" else None

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
+from any2a.adapter.events import Approval
 from any2a.adapter.kit.values import ToolCall
 
 Status: TypeAlias = Literal[
@@ -48,6 +49,9 @@ class CallRecord(BaseModel):
         mine = self.call
         same_tool = (mine.id, mine.name) == (call.id, call.name)
         return same_tool and spelling(mine.arguments) == spelling(call.arguments)
+
+    def covers(self, now: Approval) -> bool:
+        return self.shown is not None and spelling(self.shown) == spelling(now.arguments)
 
 
 class GateState(BaseModel):

@@ -2,16 +2,23 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, PrivateAttr
 
 from any2a.adapter.files import File
 from any2a.adapter.kit.gate_state import GateState
+from any2a.adapter.kit.parsed import ParsedMessages
 from any2a.adapter.kit.values import ToolCall, encode_state
 from any2a.adapter.turn import Turn
+
+M = TypeVar("M")
+
+_parsed = defaultdict[object, ParsedMessages[Any]](ParsedMessages)
+"""By the function that parsed them."""
 
 
 class ChatHistory(BaseModel):
@@ -22,14 +29,28 @@ class ChatHistory(BaseModel):
 
     messages: list[dict[str, Any]] = []
     gate: GateState = Field(default_factory=GateState)
-    _has_new_input: bool = PrivateAttr(default=False)
+    _input_at: int | None = PrivateAttr(default=None)
+    _size: int = PrivateAttr(default=0)
 
     @classmethod
     def load(cls, state: bytes | None) -> Self:
-        return cls.model_validate_json(state or "{}")
+        self = cls.model_validate_json(state or "{}")
+        self._size = len(state or b"")
+        return self
 
     def encode(self) -> bytes:
         return encode_state(self.model_dump(mode="json"))
+
+    def parse(self, as_message: Callable[[dict[str, Any]], M], end: int) -> list[M]:
+        """The messages before `end` in a framework's form. A long history's are made only once.
+
+        So no run may change them, and `as_message` must be the same function in each turn.
+        """
+        stored, parsed = self.messages[:end], _parsed[as_message]
+        messages = parsed.take(stored)
+        messages += map(as_message, stored[len(messages) :])
+        parsed.keep(stored, messages, self._size)
+        return messages
 
     def say(self, role: str, content: object, **fields: object) -> None:
         self.messages.append({"role": role, "content": content, **fields})
@@ -45,15 +66,15 @@ class ChatHistory(BaseModel):
     def add_input(self, turn: Turn) -> None:
         text = [{"type": "text", "text": turn.prompt}] if turn.prompt else []
         self.say("user", [*text, *map(_part, turn.media)] if turn.media else turn.prompt)
-        self._has_new_input = True
+        self._input_at = len(self.messages) - 1
 
     def last_input(self) -> int:
         """The place of the user's last message."""
         return max(place for place, each in enumerate(self.messages) if each["role"] == "user")
 
     def drop_unanswered_input(self) -> None:
-        if self._has_new_input and self.messages and self.messages[-1]["role"] == "user":
-            self._has_new_input = False
+        if self._input_at == len(self.messages) - 1 and self.messages[-1]["role"] == "user":
+            self._input_at = None
             self.messages.pop()
 
     def open_calls(self) -> Sequence[ToolCall]:
@@ -69,11 +90,12 @@ class ChatHistory(BaseModel):
         self.say("tool", text if finished is None else finished, tool_call_id=id, name=call.name)
 
     def replace_unread_results(self, text: str) -> None:
-        for message in reversed(self.messages):
-            if message["role"] == "assistant":
+        for place in reversed(range(len(self.messages))):
+            if (message := self.messages[place])["role"] == "assistant":
                 break
             if message["role"] == "tool":
-                message["content"] = text
+                # A new dict, since `parse` knows its messages by the old one.
+                self.messages[place] = message | {"content": text}
 
 
 def _call(place: int, name: str, arguments: str) -> ToolCall:

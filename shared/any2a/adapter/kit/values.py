@@ -11,6 +11,9 @@ from pydantic import TypeAdapter
 from any2a.adapter.events import Answer, Question
 from any2a.adapter.files import suffix_for
 
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+"""The images that most providers take, for `Profile.media_types`."""
+
 
 @dataclass(frozen=True)
 class ToolCall:
