@@ -7,6 +7,7 @@ from beeai_framework.agents import AnyAgent, BaseAgent
 from beeai_framework.agents.react import ReActAgent
 
 from any2a.adapter import (
+    IMAGE_TYPES,
     Answer,
     ChatAdapter,
     Emit,
@@ -24,8 +25,6 @@ from any2a.adapter import (
 from any2a_beeai.copies import KNOWN_AGENTS, tools_under
 from any2a_beeai.run import AgentRun
 from any2a_beeai.state import Conversation
-
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class BeeAIAdapter(ChatAdapter[Conversation]):
@@ -74,8 +73,8 @@ class BeeAIAdapter(ChatAdapter[Conversation]):
             name=None if is_unnamed else meta.name,
             description=None if is_react and is_unnamed else meta.description,
             tools=list(tools.values()),
-            media_types=(*_IMAGES, "application/pdf") if takes_files else (),
-            url_types=_IMAGES if takes_files else (),
+            media_types=(*IMAGE_TYPES, "application/pdf") if takes_files else (),
+            url_types=IMAGE_TYPES if takes_files else (),
             resumable=isinstance(agent, KNOWN_AGENTS),
         )
 

@@ -16,7 +16,7 @@ from beeai_framework.tools import AnyTool, StringToolOutput, ToolError, ToolOutp
 from beeai_framework.utils.io import setup_io_context
 from pydantic import BaseModel
 
-from any2a.adapter import AuthRequired, Delta, Emit, Failed, Rejected, ToolCall, ToolGate, Turn
+from any2a.adapter import Delta, Emit, ToolCall, ToolGate, Turn, unwrapped
 from any2a_beeai.calls import Console, call_tool
 from any2a_beeai.copies import KNOWN_AGENTS, AskHandler, agent_behind, copy_agent, keeps_steps
 from any2a_beeai.model import FINAL_ANSWER, ServedModel
@@ -53,7 +53,8 @@ class AgentRun:
         self.wants_text = not isinstance(options.get("expected_output"), type)
         self.emit = emit if self.wants_text and _may_stream(agent) else None
         console = Console(self.gate)
-        with self.cleanup:
+        # BeeAI wraps what the owner's middleware raises, in its own errors and in groups.
+        with self.cleanup, unwrapped(FrameworkError, BaseExceptionGroup):
             self.cleanup.callback(setup_io_context(read=console.read, confirm=console.confirm))
             if isinstance(agent, KNOWN_AGENTS):
                 agent = copy_agent(
@@ -68,11 +69,12 @@ class AgentRun:
                 running.on(FINAL_ANSWER, self._on_answer).on("partial_update", self._on_line)
             try:
                 output: AgentOutput = await running
-            except FrameworkError as error:
+            except FrameworkError:
                 if self.gate.stopped:
                     return None
-                cause = self.error or _meant_for_caller(error)
-                raise cause from cause.__cause__
+                if self.error:
+                    raise self.error from self.error.__cause__
+                raise
         if self.gate.stopped:
             return None
         self._end_round([])
@@ -213,11 +215,3 @@ def _may_stream(agent: AnyAgent) -> bool:
     """Not if the owner's code can still change or block the answer."""
     only_logs = all(isinstance(each, GlobalTrajectoryMiddleware) for each in agent.middlewares)
     return only_logs and any(type(agent).run is kind.run for kind in KNOWN_AGENTS)
-
-
-def _meant_for_caller(error: FrameworkError) -> BaseException:
-    """BeeAI wraps what the owner's middleware raises, in its own errors and in groups."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, Rejected | AuthRequired | Failed):
-        cause = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause.__cause__
-    return cause or error

@@ -9,6 +9,7 @@ from crewai.tools import BaseTool
 from pydantic import BaseModel
 
 from any2a.adapter import (
+    IMAGE_TYPES,
     Answer,
     ChatAdapter,
     Emit,
@@ -28,8 +29,6 @@ from any2a_crewai.flows import flow_inputs, keep_from_console, run_flow
 from any2a_crewai.hooks import keep_hooks_from_console
 from any2a_crewai.scope import Scope
 from any2a_crewai.state import Session
-
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class CrewAIAdapter(ChatAdapter[Session]):
@@ -100,8 +99,8 @@ class CrewAIAdapter(ChatAdapter[Session]):
             name=agent.role.strip() if isinstance(agent, Agent) else _given_name(agent),
             description=self._description,
             tools=list({tool.name: Tool(tool.name, tool.description) for tool in found}.values()),
-            media_types=(*_IMAGES, "application/pdf") if takes_files else (),
-            url_types=_IMAGES if takes_files else (),
+            media_types=(*IMAGE_TYPES, "application/pdf") if takes_files else (),
+            url_types=IMAGE_TYPES if takes_files else (),
             resumable=isinstance(agent, Agent),
         )
 
