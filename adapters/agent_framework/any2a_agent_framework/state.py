@@ -1,6 +1,5 @@
 """One agent's conversation, as it is stored between turns."""
 
-import json
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -9,7 +8,8 @@ from typing import Any, Self
 
 from agent_framework import AgentSession, Content, Message
 
-from any2a.adapter import File, GateState, ToolCall, Turn, encode_state
+from any2a.adapter import File, GateState, ToolCall, Turn
+from any2a_agent_framework.lines import HistoryLines
 
 
 @dataclass
@@ -25,25 +25,34 @@ class Conversation:
     gate: GateState = field(default_factory=GateState)
     _unanswered: int = 0
     """How many messages at the end of `pending` are this turn's input."""
+    _lines: HistoryLines = field(default_factory=HistoryLines)
 
     @classmethod
     def load(cls, state: bytes | None) -> Self:
-        return cls.from_fields(json.loads(state)) if state else cls(AgentSession())
+        if not state:
+            return cls(AgentSession())
+        self = cls._of(*(lines := HistoryLines()).read(state))
+        self._lines = lines
+        return self
+
+    def encode(self) -> bytes:
+        return self._lines.write(self.session, self._beside_session())
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
-        pending = [Message.from_dict(message) for message in fields["pending"]]
-        return cls(AgentSession.from_dict(fields["session"]), pending, GateState(**fields["gate"]))
+        return cls._of(AgentSession.from_dict(fields["session"]), fields)
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "session": self.session.to_dict(),
-            "pending": [message.to_dict() for message in self.pending],
-            "gate": self.gate.model_dump(),
-        }
+        return {"session": self.session.to_dict(), **self._beside_session()}
 
-    def encode(self) -> bytes:
-        return encode_state(self.fields())
+    @classmethod
+    def _of(cls, session: AgentSession, fields: dict[str, Any]) -> Self:
+        pending = [Message.from_dict(message) for message in fields["pending"]]
+        return cls(session, pending, GateState(**fields["gate"]))
+
+    def _beside_session(self) -> dict[str, Any]:
+        pending = [message.to_dict() for message in self.pending]
+        return {"pending": pending, "gate": self.gate.model_dump()}
 
     def add_input(self, turn: Turn) -> None:
         self.add_messages([user_message(turn)])

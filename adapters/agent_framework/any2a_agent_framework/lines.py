@@ -1,0 +1,101 @@
+"""JSON with a line for each message of a session's history, so that a turn converts few of them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from copy import copy
+from itertools import chain, zip_longest
+from typing import Any
+from uuid import uuid4
+
+from agent_framework import AgentSession, Content, Message
+
+from any2a.adapter import ParsedMessages, encode_state
+
+_BYTES_PER_MESSAGE = 1000  # However short its text, a message has some fifty attributes.
+_GAP = uuid4().hex
+"""Holds the place of the history while the rest is encoded."""
+_END = (object(),)
+
+
+class _Line:
+    """A parsed message. Compaction, middleware and tools may all change one in place."""
+
+    def __init__(self, text: bytes) -> None:
+        # Through a session, which also knows the classes that the owner has registered.
+        session = AgentSession.from_dict({"session_id": "-", "state": {"-": json.loads(text)}})
+        self.text, self.message = text, session.state["-"]
+        self._views = list(_views(self.message))
+        self._as_parsed = list(chain(*self._views))
+
+    def is_unchanged(self) -> bool:
+        return type(self.message) is Message and list(chain(*self._views)) == self._as_parsed
+
+
+_parsed = ParsedMessages[_Line]()
+
+
+class HistoryLines:
+    """Owns the lines that a session's history was loaded from."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, _Line] = {}
+
+    def read(self, state: bytes) -> tuple[AgentSession, dict[str, Any]]:
+        """The session, and the fields that were stored beside it."""
+        head, _, rest = state.partition(b"\n")
+        history, _, tail = rest.rpartition(b"\n")
+        fields = json.loads(head + tail)
+        session = AgentSession.from_dict(fields["session"])
+        if history:
+            texts = history.split(b",\n")
+            lines = [
+                line if line and line.is_unchanged() else _Line(text)
+                for text, line in zip_longest(texts, _parsed.take(texts))
+            ]
+            _parsed.keep(texts, lines, len(state) + _BYTES_PER_MESSAGE * len(texts))
+            self._by_id = {id(line.message): line for line in lines}
+            session.state[fields["source"]]["messages"] = [line.message for line in lines]
+        return session, fields
+
+    def write(self, session: AgentSession, fields: dict[str, Any]) -> bytes:
+        if (source := _history_in(session)) is None:
+            return encode_state({"session": session.to_dict(), **fields})
+        held, rest = session.state[source], copy(session)
+        rest.state = session.state | {source: held | {"messages": [_GAP]}}
+        around = encode_state({"session": rest.to_dict(), "source": source, **fields})
+        head, tail = around.split(encode_state(_GAP))
+        return b"\n".join([head, b",\n".join(map(self._encode, held["messages"])), tail])
+
+    def _encode(self, message: object) -> bytes:
+        if (line := self._by_id.get(id(message))) and line.is_unchanged():
+            return line.text
+        session = AgentSession(session_id="-")
+        session.state["-"] = message
+        return encode_state(session.to_dict()["state"]["-"])
+
+
+def _history_in(session: AgentSession) -> str | None:
+    """The `source_id` of its `InMemoryHistoryProvider`, which is the owner's to choose."""
+    for source, held in session.state.items():
+        match held:
+            case {"messages": [Message(), *_]} if type(held) is dict:
+                return source
+    return None
+
+
+def _views(value: object) -> Iterator[Iterable[object]]:
+    """Live views of all that can change in a message that was parsed from JSON."""
+    held: Iterable[object]
+    if isinstance(value, Message | Content):
+        held = vars(value).values()
+    elif isinstance(value, dict):
+        yield value
+        held = value.values()
+    elif isinstance(value, list):
+        held = value
+    else:
+        return
+    yield from (held, _END)
+    for each in held:
+        if each is not None:
+            yield from _views(each)
