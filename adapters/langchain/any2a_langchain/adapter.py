@@ -28,7 +28,13 @@ from any2a.adapter import (
     in_factory,
     per_turn,
 )
-from any2a_langchain.executor import ExecutorRun, ExecutorWatch, answer_tag, check_not_stopped
+from any2a_langchain.executor import (
+    ExecutorRun,
+    ExecutorWatch,
+    answer_tag,
+    check_not_stopped,
+    unstreamed,
+)
 from any2a_langchain.history import Conversation
 from any2a_langchain.inputs import Inputs
 from any2a_langchain.messages import MEDIA_TYPES, answers_as_input, as_text
@@ -75,6 +81,7 @@ class LangChainAdapter(ChatAdapter[Conversation]):
         self._runnable, memory = _without_memory(agent)
         self._is_executor = is_classic(self._runnable, "AgentExecutor")
         self._answer_tag = answer_tag(self._runnable) if self._is_executor else None
+        self._unstreamed = unstreamed(self._runnable) if self._is_executor else None
         self._inputs, self._outputs = Inputs(self._runnable, memory), Outputs(self._runnable)
         if to_input is None and not self._inputs.are_known:
             raise ValueError(
@@ -137,9 +144,9 @@ class LangChainAdapter(ChatAdapter[Conversation]):
         config = await self._config_for(turn, watch)
         with enough_threads(), explain_cut_off():
             if self._is_executor:
-                output = await ExecutorRun(self._runnable, history, turn, emit).to_end(
-                    given, config
-                )
+                tokens_are_read = turn.streamed or config.get("callbacks") != [watch]
+                executor = self._runnable if tokens_are_read else self._unstreamed
+                output = await ExecutorRun(executor, history, turn, emit).to_end(given, config)
             elif streams and self._outputs.streams:
                 output = await self._outputs.stream(given, config, emit)
             else:

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.agents import AgentAction, AgentFinish
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import ToolMessage
-from langchain_core.runnables import RunnableConfig, RunnableSequence
+from langchain_core.runnables import RunnableBinding, RunnableConfig, RunnableSequence
 from langchain_core.tools import BaseTool
 from pydantic import ValidationError
 
@@ -28,7 +28,7 @@ from any2a.adapter import (
 from any2a_langchain.history import Conversation, Step
 from any2a_langchain.messages import artifact_files, converted_arguments
 from any2a_langchain.remote import RemoteAgentTool, as_arguments
-from any2a_langchain.structure import steps_of
+from any2a_langchain.structure import reachable, steps_of
 from any2a_langchain.watch import ModelCall, Watch
 
 # These take a response with no tool call for the answer, as it is.
@@ -60,6 +60,19 @@ def answer_tag(executor: Any) -> str | None:
     is_plain = type(parser).__name__.endswith(_PLAIN_PARSERS)
     is_model = isinstance(steps_of(model)[-1], BaseChatModel)
     return f"seq:step:{len(planner.steps) - 1}" if is_plain and is_model else None
+
+
+def unstreamed(executor: Any) -> Any:
+    """An executor whose model need not stream, unless a callback may be reading its tokens."""
+    if not getattr(executor.agent, "stream_runnable", False) or any(
+        part.config.get("callbacks")
+        if isinstance(part, RunnableBinding)
+        else getattr(part, "callbacks", None)
+        for part in reachable(executor.agent)
+    ):
+        return executor
+    agent = executor.agent.model_copy(update={"stream_runnable": False})
+    return executor.model_copy(update={"agent": agent})
 
 
 class ExecutorWatch(Watch):

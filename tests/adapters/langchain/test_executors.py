@@ -9,12 +9,13 @@ from langchain_classic.agents import (
     initialize_agent,
 )
 from langchain_classic.memory import ConversationBufferWindowMemory
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.prompts import PromptTemplate
 from langchain_core.tools import tool
 
 from any2a import Approval, File, Paused, RemoteAgentError, State, Turn
 from any2a.testing import Call
-from any2a_langchain import remote_tool, requires_approval
+from any2a_langchain import LangChainAdapter, remote_tool, requires_approval
 from tests.adapters.langgraph.helpers import PNG, Shop, results, spelled, streamed
 from tests.frameworks.langchain import chat_prompt
 from tests.frameworks.langgraph import anthropic
@@ -152,3 +153,38 @@ async def test_an_executor_inside_a_chain_that_runs_out_of_steps_fails(
     model.play([Call("count", sku="A") if tools_call else act("count", "A")])
     with pytest.raises(RemoteAgentError, match="limit of steps"):
         await start(inner | (lambda output: output["output"])).ask("Count")
+
+
+class Tokens(BaseCallbackHandler):
+    def __init__(self):
+        self.seen = []
+
+    def on_llm_new_token(self, token, **kwargs):
+        self.seen.append(token)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_the_model_streams_only_for_a_caller_who_does(start, model, llm, stream):
+    model.play(["Three left."])
+
+    reply = await start(executor(llm, []), stream=stream).ask("Any lamps?")
+
+    assert (reply.text, model.requests[0].body["stream"]) == ("Three left.", stream)
+
+
+@pytest.mark.parametrize("where", ["model", "bound model", "executor", "config"])
+async def test_a_callback_gets_the_tokens_though_the_caller_waits(start, model, llm, where):
+    own = {"callbacks": [tokens := Tokens()]}
+    agents = {
+        "model": executor(llm.model_copy(update=own), []),
+        "bound model": AgentExecutor(
+            agent=executor(llm, []).agent.runnable.with_config(own), tools=[]
+        ),
+        "executor": executor(llm, []).with_config(own),
+        "config": LangChainAdapter(executor(llm, []), config=lambda turn: own),
+    }
+    model.play([["Three ", "left."]])
+
+    await start(agents[where], stream=False).ask("Any lamps?")
+
+    assert "".join(tokens.seen) == "Three left."
