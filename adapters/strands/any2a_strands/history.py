@@ -13,6 +13,9 @@ from any2a_strands.content import blocks_of
 
 ROOT = ""
 
+_BYTES = next(iter(encode_bytes_values(b""))).encode()
+"""The key with which Strands marks bytes in JSON."""
+
 
 class Thread(BaseModel):
     """One agent's."""
@@ -69,13 +72,16 @@ class Conversation(BaseModel, extra="forbid"):
 
     @classmethod
     def decode(cls, state: bytes) -> Self:
-        return cls.model_validate(decode_bytes_values(json.loads(state)))
+        fields = json.loads(state)
+        return cls.model_validate(decode_bytes_values(fields) if _BYTES in state else fields)
 
     def encode(self) -> bytes:
         threads = {path: vars(thread) for path, thread in self.threads.items()}
-        fields = encode_bytes_values({"threads": threads, "paused_teams": self.paused_teams})
-        # An interrupt's reason can be any object.
-        return encode_state(to_jsonable_python(fields, fallback=str))
+        fields = {"threads": threads, "paused_teams": self.paused_teams}
+        try:
+            return encode_state(fields)
+        except TypeError:  # A file is bytes, and an interrupt's reason can be any object.
+            return encode_state(to_jsonable_python(encode_bytes_values(fields), fallback=str))
 
     @property
     def root(self) -> Thread:
