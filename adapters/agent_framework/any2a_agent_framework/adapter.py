@@ -7,6 +7,7 @@ from typing import Any
 from agent_framework import Agent, BaseAgent, FunctionTool, Workflow, WorkflowAgent
 
 from any2a.adapter import (
+    IMAGE_TYPES,
     Answer,
     ChatAdapter,
     Emit,
@@ -26,8 +27,6 @@ from any2a_agent_framework.run import AgentRun, Scope, answer_in, output_format
 from any2a_agent_framework.sharing import claim
 from any2a_agent_framework.state import Conversation
 from any2a_agent_framework.workflow import ServedWorkflow, WorkflowState
-
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class AgentFrameworkAdapter(ChatAdapter[Conversation | WorkflowState]):
@@ -84,8 +83,8 @@ class AgentFrameworkAdapter(ChatAdapter[Conversation | WorkflowState]):
             name=self._agent.name,
             description=self._agent.description,
             tools=[Tool(tool.name, tool.description) for tool in named.values()],
-            media_types=(*_IMAGES, "application/pdf") if takes_files else (),
-            url_types=_IMAGES if takes_files else (),
+            media_types=(*IMAGE_TYPES, "application/pdf") if takes_files else (),
+            url_types=IMAGE_TYPES if takes_files else (),
             resumable=isinstance(self._agent, Agent),
         )
 

@@ -15,20 +15,19 @@ _BYTES_PER_MESSAGE = 1000  # However short its text, a message has some fifty at
 _GAP = uuid4().hex
 """Holds the place of the history while the rest is encoded."""
 _END = (object(),)
+"""Follows each view, so that a value which moves to the next one is a change too."""
 
 
 class _Line:
     """A parsed message. Compaction, middleware and tools may all change one in place."""
 
     def __init__(self, text: bytes) -> None:
-        # Through a session, which also knows the classes that the owner has registered.
-        session = AgentSession.from_dict({"session_id": "-", "state": {"-": json.loads(text)}})
-        self.text, self.message = text, session.state["-"]
+        self.text, self.message = text, Message.from_dict(json.loads(text))
         self._views = list(_views(self.message))
         self._as_parsed = list(chain(*self._views))
 
     def is_unchanged(self) -> bool:
-        return type(self.message) is Message and list(chain(*self._views)) == self._as_parsed
+        return list(chain(*self._views)) == self._as_parsed
 
 
 _parsed = ParsedMessages[_Line]()
@@ -66,20 +65,19 @@ class HistoryLines:
         head, tail = around.split(encode_state(_GAP))
         return b"\n".join([head, b",\n".join(map(self._encode, held["messages"])), tail])
 
-    def _encode(self, message: object) -> bytes:
+    def _encode(self, message: Message) -> bytes:
         if (line := self._by_id.get(id(message))) and line.is_unchanged():
             return line.text
-        session = AgentSession(session_id="-")
-        session.state["-"] = message
-        return encode_state(session.to_dict()["state"]["-"])
+        return encode_state(message.to_dict())
 
 
 def _history_in(session: AgentSession) -> str | None:
     """The `source_id` of its `InMemoryHistoryProvider`, which is the owner's to choose."""
     for source, held in session.state.items():
-        match held:
-            case {"messages": [Message(), *_]} if type(held) is dict:
-                return source
+        messages = held.get("messages") if type(held) is dict else None
+        # A subclass is left to the session, which knows those that the owner has registered.
+        if isinstance(messages, list) and set(map(type, messages)) == {Message}:
+            return source
     return None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Self
 
@@ -31,9 +31,8 @@ class Conversation:
     def load(cls, state: bytes | None) -> Self:
         if not state:
             return cls(AgentSession())
-        self = cls._of(*(lines := HistoryLines()).read(state))
-        self._lines = lines
-        return self
+        lines = HistoryLines()
+        return replace(cls._of(*lines.read(state)), _lines=lines)
 
     def encode(self) -> bytes:
         return self._lines.write(self.session, self._beside_session())

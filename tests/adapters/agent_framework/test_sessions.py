@@ -10,6 +10,7 @@ from agent_framework import (
     InMemoryHistoryProvider,
     Message,
     SlidingWindowStrategy,
+    register_state_type,
 )
 
 from any2a.adapter.kit import parsed
@@ -61,6 +62,16 @@ def test_the_state_is_plain_json_whose_line_breaks_are_optional():
 
     assert loaded.encode() == conversation.encode()
     assert json.loads(loaded.encode())["session"] == conversation.session.to_dict()
+
+
+def test_a_registered_kind_of_message_comes_back_as_itself():
+    class Signed(Message):
+        pass
+
+    register_state_type(Signed)
+    messages_of(conversation := begun()).append(Signed("user", ["It is me."]))
+
+    assert type(messages_of(Conversation.load(conversation.encode()))[-1]) is Signed
 
 
 CHANGES = {
