@@ -8,6 +8,7 @@ from agents.mcp import MCPServerManager
 from agents.run import DEFAULT_MAX_TURNS
 
 from any2a.adapter import (
+    IMAGE_TYPES,
     Answer,
     ChatAdapter,
     Emit,
@@ -24,8 +25,6 @@ from any2a_openai_agents.history import Conversation
 from any2a_openai_agents.hooks import Recorder
 from any2a_openai_agents.run import run_turn
 from any2a_openai_agents.team import Team
-
-_IMAGES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 
 
 class OpenAIAgentsAdapter(ChatAdapter[Conversation]):
@@ -57,7 +56,8 @@ class OpenAIAgentsAdapter(ChatAdapter[Conversation]):
         self._agent = agent
         self._team = Team(agent)
         self._context = per_turn("context", context)
-        self._config = _counting_usage(run_config or RunConfig(), self._team)
+        self._config = run_config or RunConfig()
+        self._streaming_config = _counting_usage(self._config, self._team)
         self._hooks = hooks or RunHooks()
         self._max_turns = max_turns
         self._tool_errors = check_tool_errors(tool_errors)
@@ -84,8 +84,8 @@ class OpenAIAgentsAdapter(ChatAdapter[Conversation]):
             name=self._agent.name,
             description=self._agent.handoff_description,
             tools=list({tool.name: tool for tool in tools}.values()),
-            media_types=(*_IMAGES, "application/pdf"),
-            url_types=_IMAGES,
+            media_types=(*IMAGE_TYPES, "application/pdf"),
+            url_types=IMAGE_TYPES,
             resumable=True,
         )
 
@@ -95,7 +95,9 @@ class OpenAIAgentsAdapter(ChatAdapter[Conversation]):
     async def step(self, history: Conversation, turn: Turn, emit: Emit) -> Answer | Paused:
         context = RunContextWrapper(await self._context(turn))
         gate = ToolGate(turn, emit, history, tool_errors=self._tool_errors)
-        recorder = Recorder(self._team, history, gate, turn, emit, self._config, self._hooks)
+        streams = turn.streamed or self._team.has_streaming_tool
+        config = self._streaming_config if streams else self._config
+        recorder = Recorder(self._team, history, gate, turn, emit, config, self._hooks)
         return await run_turn(recorder, context, self._max_turns)
 
     async def aclose(self) -> None:

@@ -23,9 +23,10 @@ class Team:
             self._members[key] = agent
         self.everyone = _reachable(root, lambda agent: [*_handoffs(agent), *_helpers(agent)])
         """Those that are used as tools too."""
-        for agent in self.everyone:
-            for tool in function_tools(agent):
-                _check(tool)
+        tools = [tool for agent in self.everyone for tool in function_tools(agent)]
+        self.has_streaming_tool = any(_as_tool_options(tool).get("on_stream") for tool in tools)
+        for tool in tools:
+            _check(tool)
 
     def key_of(self, agent: Agent[Any]) -> str:
         """What to store for an agent, or for a copy from `starting`, which shares its list."""

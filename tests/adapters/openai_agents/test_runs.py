@@ -127,6 +127,15 @@ def test_a_response_that_is_cut_off_is_counted(make, model, host):
     assert cut.truncated and cut.usage == whole.usage != Usage()
 
 
+def test_the_tokens_of_a_tool_that_streams_count_though_the_caller_waits(make, model, host):
+    helper = make(name="helper").as_tool("helper", "Helps.", on_stream=lambda event: None)
+    model.play([Call("helper", input="Count."), "Three.", "Three left."])
+
+    host(make(helper), stream=False).ask_sync("Any lamps?")
+
+    assert model.requests[1].body["stream_options"] == {"include_usage": True}
+
+
 def test_token_counts_are_not_asked_of_a_provider_that_refuses_that(make, model, host):
     host(make(model_settings=ModelSettings(include_usage=False))).ask_sync("Hi.")
 
