@@ -27,9 +27,10 @@ def as_plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(dict(arguments), default=str)))
 
 
-def spelling(arguments: Mapping[str, Any]) -> str:
+def spelling(arguments: Mapping[str, Any]) -> bytes:
     # Unlike the values, this tells 1 from True, and finds NaN equal to itself.
-    return json.dumps(as_plain(arguments), sort_keys=True)
+    text = json.dumps(as_plain(arguments), sort_keys=True, ensure_ascii=False)
+    return text.encode(errors="replace")  # As a lone surrogate is stored.
 
 
 class CallRecord(BaseModel):

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic_core import PydanticSerializationError
 
 from any2a.adapter.files import File
 from any2a.adapter.kit.gate_state import GateState
@@ -27,6 +28,9 @@ class ChatHistory(BaseModel):
     A round's results are added together. Until then, the gate has those that have finished.
     """
 
+    # As null, a NaN in a call's arguments would make it another call than the approved one.
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
     messages: list[dict[str, Any]] = []
     gate: GateState = Field(default_factory=GateState)
     _input_at: int | None = PrivateAttr(default=None)
@@ -39,7 +43,10 @@ class ChatHistory(BaseModel):
         return self
 
     def encode(self) -> bytes:
-        return encode_state(self.model_dump(mode="json"))
+        try:
+            return self.model_dump_json().encode()
+        except PydanticSerializationError:  # The quicker way refuses lone surrogates.
+            return encode_state(self.model_dump(mode="json"))
 
     def parse(self, as_message: Callable[[dict[str, Any]], M], end: int) -> list[M]:
         """The messages before `end` in a framework's form. A long history's are made only once.
