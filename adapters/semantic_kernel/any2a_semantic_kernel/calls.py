@@ -32,6 +32,8 @@ class Scope:
 
 @dataclass
 class Calls:
+    """Runs a round as a chat service would, and adds its results once all of them are there."""
+
     kernel: Kernel
     conversation: Conversation
     gate: ToolGate
@@ -92,9 +94,8 @@ class Calls:
 
         if needs_approval(method):
             try:
-                how["approval"] = Approval(
-                    how["label"], function.gather_function_parameters(context)
-                )
+                converted = function.gather_function_parameters(context)
+                how["approval"] = Approval(how["label"], converted)
             except FunctionExecutionException:
                 method = None  # It stays locked, and the model hears what is wrong with the call.
         asked = context.function_call_content.to_kernel_arguments()

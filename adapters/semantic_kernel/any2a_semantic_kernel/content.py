@@ -23,13 +23,15 @@ def is_round(stored: dict[str, Any]) -> bool:
 
 def as_stored(message: ChatMessageContent) -> dict[str, Any]:
     """Metadata can hold the KernelArguments, secrets included. Only a call's is needed again."""
-    said = [item for item in message.items if not isinstance(item, FunctionCallContent)]
-    stored = message.model_copy(update={"items": said}).to_dict()  # Or it would give only calls.
-    for call in calls_in(message):
-        metadata = {key: str(value) for key, value in call.metadata.items()}
-        fields = call.to_dict() | {"index": call.index, "metadata": metadata}
-        stored.setdefault("tool_calls", []).append(fields)
-    if isinstance(result := next(iter(said), None), FunctionResultContent):
+    stored = message.to_dict()
+    if "tool_calls" in stored:  # Then it has left out all else.
+        said = [item for item in message.items if not isinstance(item, FunctionCallContent)]
+        stored |= message.model_copy(update={"items": said}).to_dict()
+        for call, fields in zip(calls_in(message), stored["tool_calls"], strict=True):
+            metadata = {key: str(value) for key, value in call.metadata.items()}
+            fields |= {"index": call.index, "metadata": metadata}
+    elif "tool_call_id" in stored:
+        result: Any = message.items[0]
         stored |= {"name": result.name, "content": str(result)}
     return stored
 
@@ -42,6 +44,13 @@ def as_message(stored: dict[str, Any]) -> ChatMessageContent:
     parts = [{"text": content}] if isinstance(content, str) else content
     items = [*map(_item, parts), *map(_call, stored.get("tool_calls", ()))]
     return ChatMessageContent(stored["role"], items=items, name=name)
+
+
+def as_input(stored: dict[str, Any]) -> str | ChatMessageContent:
+    """A user's plain text goes to an agent as a string, as its owner would pass it."""
+    is_plain = stored["role"] == "user" and "name" not in stored
+    content = stored["content"]
+    return content if is_plain and isinstance(content, str) else as_message(stored)
 
 
 def _item(part: dict[str, Any]) -> Any:

@@ -19,9 +19,8 @@ class McpPlugins:
     """
 
     def __init__(self, plugins: Sequence[MCPPluginBase]) -> None:
-        if not isinstance(plugins, Sequence) or not all(
-            isinstance(p, MCPPluginBase) for p in plugins
-        ):
+        is_list = isinstance(plugins, Sequence)
+        if not (is_list and all(isinstance(plugin, MCPPluginBase) for plugin in plugins)):
             raise TypeError("mcp_plugins= takes a list of MCP plugins. Pass [MCPStdioPlugin(...)].")
         self._plugins = plugins
         self._loaded: list[tuple[MCPPluginBase, KernelPlugin]] = []
@@ -36,14 +35,14 @@ class McpPlugins:
             plugin.added_to_kernel(plugin.kernel or kernel)
         self._loaded = [(mcp, KernelPlugin.from_object(mcp.name, mcp)) for mcp in self._plugins]
 
-    def fill(self, kernel: Kernel) -> Kernel:
-        """A copy of the kernel, with the functions of its MCP plugins."""
+    def fill(self, kernel: Kernel, **fields: object) -> Kernel:
+        """A copy of the kernel, with the functions of its MCP plugins and with `fields`."""
         loaded = {
             mcp.name: functions
             for mcp, functions in self._loaded
             if mcp.kernel is kernel or mcp.name in kernel.plugins
         }
-        return kernel.model_copy(update={"plugins": kernel.plugins | loaded})
+        return kernel.model_copy(update={"plugins": kernel.plugins | loaded, **fields})
 
     async def aclose(self) -> None:
         """End the connections made here. An owner closes their own."""

@@ -85,11 +85,10 @@ class ModelResponse:
 
 def _output_type(settings: Any) -> Any:
     """The type of the JSON that the settings ask for, or `None` for text."""
-    wanted = getattr(settings, "response_format", None) or getattr(
-        settings, "response_schema", None
-    )
+    fields = vars(settings)
+    wanted = fields.get("response_format") or fields.get("response_schema")
     if wanted in (None, {"type": "text"}):
-        return Any if getattr(settings, "response_mime_type", "") == "application/json" else None
+        return Any if fields.get("response_mime_type") == "application/json" else None
     return wanted if isinstance(wanted, type) and issubclass(wanted, BaseModel) else Any
 
 

@@ -1,8 +1,9 @@
 """One agent's part in one turn: the served agent's, a sub-agent's or a member's."""
 
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from copy import deepcopy
+from functools import lru_cache
 from itertools import count, takewhile
 from typing import Any
 
@@ -10,10 +11,11 @@ from semantic_kernel.agents import ChatCompletionAgent, ChatHistoryAgentThread
 from semantic_kernel.connectors.ai.function_choice_type import FunctionChoiceType
 from semantic_kernel.contents import AuthorRole, ChatHistory, StreamingChatMessageContent
 from semantic_kernel.functions import KernelArguments
+from semantic_kernel.prompt_template import KernelPromptTemplate, PromptTemplateConfig
 
 from any2a.adapter import Delta, Emit, Failed, ToolGate
 from any2a_semantic_kernel.calls import Calls, Scope
-from any2a_semantic_kernel.content import as_message, as_stored, calls_in, is_round
+from any2a_semantic_kernel.content import as_input, as_message, as_stored, calls_in, is_round
 from any2a_semantic_kernel.model import ModelResponse, counted, stand_in
 from any2a_semantic_kernel.state import Conversation
 
@@ -35,55 +37,64 @@ class AgentRun:
         self._agent, self._conversation, self._gate, self._scope = agent, conversation, gate, scope
         self.response = ModelResponse(scope.turn)
         services = {id: counted(each, scope.turn) for id, each in agent.kernel.services.items()}
-        self._kernel = scope.mcp.fill(agent.kernel).model_copy(update={"services": services})
-        self._calls = Calls(self._kernel, conversation, gate, scope, self._run_sub_agent)
+        self._kernel = scope.mcp.fill(agent.kernel, services=services)
         self._pieces: list[str] = []
         self._rounds: list[Any] | None = [*takewhile(is_round, reversed(conversation.messages))]
         """The calls and results since the input, last first, until the agent has taken them."""
 
     async def answer(self, emit: Emit | None = None) -> str:
         """The agent's answer, which means nothing if the gate has stopped. `emit` gets deltas."""
-        # A run writes to its agent and to its settings, so it gets copies.
-        given = KernelArguments() if self._agent.arguments is None else self._agent.arguments
-        arguments = KernelArguments(deepcopy(given.execution_settings))
-        arguments.update({**given, **self._scope.arguments})
-        kernel = self._kernel.model_copy(update={"select_ai_service": self._select_service})
-        # An agent adds its `service` to its kernel again whenever one of its fields is set.
-        ours = {"kernel": kernel, "service": counted(self._agent.service, self._scope.turn)}
-        agent = self._agent.model_copy(update=ours | {"arguments": arguments})
         # The input goes in by itself, also on resuming, as a subclass may check or rewrite it.
-        said = self._conversation.messages[place := -1 - len(self._rounds or ())]
-        is_text = said == {"role": "user", "content": str(said["content"])}
-        message = (is_text and said["content"]) or as_message(said)
-        earlier = ChatHistory.model_construct(messages=self._conversation.parse(as_message, place))
-        options: Any = {"thread": ChatHistoryAgentThread(earlier), "arguments": arguments}
-        # A method that a subclass replaces may be a guard, so that is the one to use.
-        ways = "invoke_stream", "get_response", "invoke"
-        own = (w for w in ways if getattr(type(agent), w) is not getattr(ChatCompletionAgent, w))
-        try:
-            match next(own, "invoke_stream" if emit else "get_response"):
-                case "get_response":
-                    self._pieces = [str(await agent.get_response(message, **options))]
-                case "invoke":
-                    async for response in agent.invoke(message, **options):
-                        self._pieces = [str(response)]
-                case _:
-                    async for item in agent.invoke_stream(message, **options):
-                        if not getattr(item.message, "choice_index", 0) and item.message.content:
-                            self._pieces.append(item.message.content)
-                            if emit:
-                                emit(Delta(item.message.content))
-        except _Stopped:
-            return ""
+        place = -1 - len(self._rounds or ())
+        said = as_input(self._conversation.messages[place])
+        earlier = ChatHistory()
+        earlier.messages.extend(self._conversation.parse(as_message, place))  # Past validation.
+        with suppress(_Stopped):
+            await self._invoke(said, ChatHistoryAgentThread(earlier), emit)
         if self._rounds is not None:  # A subclass has answered, and kept the input from the model.
             self._conversation.drop_unanswered_input()
         return "".join(self._pieces)
 
+    async def _invoke(self, said: Any, thread: ChatHistoryAgentThread, emit: Emit | None) -> None:
+        agent = self._copy_agent()
+        options: Any = {"thread": thread, "arguments": agent.arguments}
+        # A method that a subclass replaces may be a guard, so that is the one to use.
+        ways = "invoke_stream", "get_response", "invoke"
+        own = (w for w in ways if getattr(type(agent), w) is not getattr(ChatCompletionAgent, w))
+        match next(own, "invoke_stream" if emit else "get_response"):
+            case "get_response":
+                self._pieces = [str(await agent.get_response(said, **options))]
+            case "invoke":
+                async for response in agent.invoke(said, **options):
+                    self._pieces = [str(response)]
+            case _:
+                async for item in agent.invoke_stream(said, **options):
+                    if not getattr(item.message, "choice_index", 0) and item.message.content:
+                        self._pieces.append(item.message.content)
+                        if emit:
+                            emit(Delta(item.message.content))
+
+    def _copy_agent(self) -> ChatCompletionAgent:
+        """A run writes to its agent and to its settings, so it gets copies."""
+        agent = self._agent
+        given = KernelArguments() if agent.arguments is None else agent.arguments
+        arguments = KernelArguments(deepcopy(given.execution_settings))
+        arguments.update({**given, **self._scope.arguments})
+        kernel = self._kernel.model_copy(update={"select_ai_service": self._select_service})
+        ours: dict[str, object] = {"kernel": kernel, "arguments": arguments}
+        if type(agent) is not ChatCompletionAgent:
+            # An agent adds its `service` to its kernel again whenever one of its fields is set.
+            ours["service"] = counted(agent.service, self._scope.turn)
+        elif agent.instructions is not None and not agent.prompt_template:
+            ours["prompt_template"] = _template(agent.instructions)
+        return agent.model_copy(update=ours)
+
     def _select_service(self, function: Any = None, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         """The agent selects for no function. A prompt in its instructions or its guard has one."""
-        kernel = self._kernel if function else self._agent.kernel
-        service, settings = kernel.select_ai_service(function, *args, **kwargs)
-        return service if function else stand_in(service, self._respond), settings
+        if function:
+            return self._kernel.select_ai_service(function, *args, **kwargs)
+        service, settings = self._agent.kernel.select_ai_service(None, *args, **kwargs)
+        return stand_in(service, self._respond), settings
 
     async def _respond(
         self, service: Any, streaming: bool, chat_history: Any, settings: Any, **options: Any
@@ -95,18 +106,19 @@ class AgentRun:
         chat_history.extend(map(as_message, reversed(rounds)))
         limit = behavior.maximum_auto_invoke_attempts if behavior else 0
         offered = behavior and behavior.model_copy(update={"maximum_auto_invoke_attempts": 0})
+        calls = Calls(self._kernel, self._conversation, self._gate, self._scope, self._delegate)
         told = {"arguments": options.get("arguments"), "execution_settings": settings}
         told |= {"function_behavior": behavior, "is_streaming": streaming}
         # Forced rounds from before a pause count, or each yes would force another call.
         forced = behavior and behavior.type_ == FunctionChoiceType.REQUIRED
         for number in count(sum("tool_calls" in each for each in rounds) if forced else 0):
-            ending = await self._calls.run(chat_history, request_index=max(number - 1, 0), **told)
+            ending = await calls.run(chat_history, request_index=max(number - 1, 0), **told)
             if self._gate.stopped:
                 raise _Stopped
             self._pieces, self.response = [], ModelResponse(self._scope.turn)
             if ending is not None:
-                said: Any = {"role": AuthorRole.ASSISTANT, "choice_index": 0, "content": ending}
-                yield [StreamingChatMessageContent(**said)]
+                role = AuthorRole.ASSISTANT
+                yield [StreamingChatMessageContent(role, content=ending, choice_index=0)]
                 return
             single = {"function_choice_behavior": None if 0 < limit <= number else offered}
             request = _for_request(chat_history), settings.model_copy(update=single)
@@ -124,13 +136,20 @@ class AgentRun:
                 return
             chat_history.add_message(message)
 
-    async def _run_sub_agent(
+    async def _delegate(
         self, agent: ChatCompletionAgent, gate: ToolGate, inner: Conversation, given: Any
     ) -> str:
         if not inner.messages:
-            for text in said if isinstance(said := given["messages"], list) and said else [said]:
+            said = given["messages"]
+            for text in said if said and isinstance(said, list) else [said]:
                 inner.say("user", str(text) or " ")
         return await AgentRun(agent, inner, gate, self._scope).answer()
+
+
+@lru_cache
+def _template(instructions: str) -> KernelPromptTemplate:
+    """An agent parses its instructions in its first run, and each copy of it has a first run."""
+    return KernelPromptTemplate(prompt_template_config=PromptTemplateConfig(template=instructions))
 
 
 def _for_request(history: ChatHistory) -> ChatHistory:

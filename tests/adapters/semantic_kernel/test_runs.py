@@ -4,6 +4,7 @@ from typing import Annotated
 
 import pytest
 from semantic_kernel import Kernel
+from semantic_kernel.agents import ChatCompletionAgent
 from semantic_kernel.connectors.ai import FunctionChoiceBehavior
 from semantic_kernel.connectors.ai.open_ai import OpenAIChatPromptExecutionSettings
 from semantic_kernel.functions import KernelArguments, KernelFunctionFromPrompt, kernel_function
@@ -15,6 +16,7 @@ from any2a import (
 from any2a.testing import Call
 from any2a_semantic_kernel import SemanticKernelAdapter, requires_approval
 from tests.adapters.semantic_kernel.helpers import check_stock, report
+from tests.frameworks.semantic_kernel import chat_service
 
 
 class TestRuns:
@@ -140,6 +142,20 @@ class TestRuns:
 
         assert (reply.text, reply.usage.requests) == ("Bye.", 4)
         assert model.requests[3].transcript == "Be quick.\nHello.\nHi.\nThanks."
+
+    async def test_instructions_that_a_subclass_sets_hold_for_that_run_alone(self, model, host):
+        class Echoing(ChatCompletionAgent):
+            async def get_response(self, messages, **options):
+                self.instructions = f"Repeat {messages}"
+                return await super().get_response(messages, **options)
+
+        model.play(["One.", "Two."])
+        remote = host(Echoing(service=chat_service(model.url), instructions="Wait."))
+
+        for text in ("one", "two"):
+            await remote.ask(text)
+
+        assert [each.texts("system") for each in model.requests] == [["Repeat one"], ["Repeat two"]]
 
     async def test_the_agent_is_left_as_it_was(self, model, make, host, place_order):
         settings = OpenAIChatPromptExecutionSettings(temperature=0)
