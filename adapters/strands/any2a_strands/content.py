@@ -7,9 +7,9 @@ from typing import Any
 
 from strands import Agent
 
-from any2a.adapter import File, Turn
+from any2a.adapter import IMAGE_TYPES, File, Turn
 
-_IMAGES = {f"image/{kind}": kind for kind in ("png", "jpeg", "gif", "webp")}
+_IMAGES = {kind: kind.removeprefix("image/") for kind in IMAGE_TYPES}
 _PDF = {"application/pdf": "pdf"}
 _OFFICE = {
     "application/msword": "doc",
