@@ -25,6 +25,7 @@ from any2a_langgraph.structure import Graph
 # Where a deep agent puts what does not fit its model: tools' results, and old messages.
 _SCRATCH_FOLDERS = ("/large_tool_results/", "/conversation_history/")
 _FROM_CALLER = "any2a-"  # Starts the id of a caller's message, and so marks where a turn begins.
+_NOTHING_SAID = AIMessage("")
 
 
 def default_to_input(graph: Graph) -> Callable[[Turn], Any]:
@@ -94,7 +95,7 @@ def _from_messages(history: list[Any], data: Any) -> Answer:
     newest_first = (convert_to_messages([message])[0] for message in reversed(history))
     new = list(takewhile(lambda m: not (m.id or "").startswith(_FROM_CALLER), newest_first))
     # A tool has the last word when the graph ends on it, as with return_direct.
-    last = next((m for m in new if isinstance(m, AIMessage | ToolMessage)), AIMessage(""))
+    last = next((m for m in new if isinstance(m, AIMessage | ToolMessage)), _NOTHING_SAID)
     results = takewhile(lambda m: not isinstance(m, HumanMessage), new)
     made = [list(artifact_files(m)) for m in results if isinstance(m, ToolMessage)]
     files = [*chain.from_iterable(reversed(made)), *message_files(last)]
