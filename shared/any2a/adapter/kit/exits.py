@@ -61,6 +61,7 @@ class _TaskFactory:
 async def _contain(work: Coroutine[Any, Any, Any], close: Callable[[object], None]) -> Any:
     if task := asyncio.current_task():
         task.remove_done_callback(close)
+    del task  # Through its exception's traceback, a canceled task would keep itself alive.
     try:
         return await work
     except SystemExit as error:

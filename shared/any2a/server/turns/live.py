@@ -31,7 +31,7 @@ class LiveTask:
         self.ended: asyncio.Future[Task | Exception] = asyncio.get_running_loop().create_future()
         self._current: Task | None = None
         self._events: list[Update | str] = []
-        self._grew = asyncio.Event()
+        self._grew, self._over = asyncio.Event(), asyncio.Event()
         self._sent: list[str] = []
         self._unsent: list[str] = []
         self._batch: asyncio.TimerHandle | None = None
@@ -94,17 +94,19 @@ class LiveTask:
     def end(self, result: Task | Exception) -> None:
         if self._batch:
             self._batch.cancel()
+        self._batch = None  # Its context holds the turn, which holds this.
         self._flush()
         self.ended.set_result(result)
         self._grew.set()
+        self._over.set()
 
     def _add(self, event: Update | str) -> None:
         self._events.append(event)
         self._grew.set()
 
     async def result(self) -> Task:
-        result = await asyncio.shield(self.ended)
-        if isinstance(result, Exception):
+        await self._over.wait()  # A reader that is canceled would cancel `ended` for all.
+        if isinstance(result := self.ended.result(), Exception):
             raise result
         return result
 
