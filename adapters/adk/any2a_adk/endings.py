@@ -66,7 +66,8 @@ def _check_remote_agent(event: Event, tree: AgentTree) -> None:
     if ending == "rejected":
         raise Rejected(text_of(event.content) or f"The agent {event.author} refused the request.")
     # Earlier versions of ADK give such an error a message, and no code.
-    is_remote = "RemoteA2aAgent" in (cls.__name__ for cls in type(tree.find(event.author)).__mro__)
-    has_error = (event.error_code or "").startswith("A2A_") or (is_remote and event.error_message)
+    classes = type(tree.find(event.author)).__mro__ if event.error_message else ()
+    is_remote = any(cls.__name__ == "RemoteA2aAgent" for cls in classes)
+    has_error = is_remote or (event.error_code or "").startswith("A2A_")
     if has_error or ending in ("failed", "canceled"):
         raise Failed(f"The agent {event.author} failed.") from error_in(event)

@@ -10,6 +10,7 @@ from google.adk.events import Event, EventActions
 from google.adk.sessions import BaseSessionService, Session
 from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic_core import PydanticSerializationError
 
 from any2a.adapter import encode_state
 from any2a_adk.content import ReceivedMessage
@@ -44,12 +45,13 @@ class Conversation(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    session: Session | None = None
     artifacts: InMemoryArtifactService = Field(default_factory=InMemoryArtifactService)
     unfinished: UnfinishedTurn | None = None
     """Only in a durable turn's checkpoints."""
     received: ReceivedMessage | None = None
     """The latest message, if it has files or data that a `remote_agent` may need."""
+    session: Session | None = None
+    """Last, so that its events end the JSON."""
 
     _written: tuple[Sequence[Event], bytes] = PrivateAttr(((), b""))
     """Events and their JSON. An event never changes, so each is encoded once."""
@@ -63,12 +65,11 @@ class Conversation(BaseModel):
         return conversation
 
     def encode(self) -> bytes:
-        fields = _fields(self, exclude={"session"})
+        head = _encode(self, exclude={"session": {"events"}})
         if not self.session:
-            return encode_state(fields)
-        fields["session"] = _fields(self.session, exclude={"events"})
-        head = encode_state(fields).removesuffix(b"}}")
-        return b"".join([head, _EVENTS, self._encode_events(self.session.events), _END])
+            return head
+        events = self._encode_events(self.session.events)
+        return b"".join([head.removesuffix(b"}}"), _EVENTS, events, _END])
 
     def _encode_events(self, events: Sequence[Event]) -> bytes:
         known, written = self._written
@@ -92,12 +93,16 @@ def served_conversation(session: Session) -> Conversation | None:
 
 
 def encode_event(event: Event) -> bytes:
-    return encode_state(_fields(event))
+    return _encode(event)
 
 
-def _fields(model: BaseModel, exclude: set[str] | None = None) -> dict[str, Any]:
+def _encode(model: BaseModel, exclude: Any = None) -> bytes:
     # A tool may return any object, which must not cost the history.
-    return model.model_dump(mode="json", exclude=exclude, exclude_none=True, fallback=str)
+    options = {"exclude": exclude, "exclude_none": True, "fallback": str}
+    try:
+        return model.model_dump_json(**options).encode()
+    except PydanticSerializationError:  # A model can send a lone surrogate.
+        return encode_state(model.model_dump(mode="json", **options))
 
 
 class OneSession(BaseSessionService):

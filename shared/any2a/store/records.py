@@ -39,7 +39,7 @@ class TaskRow(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum(len(n or "") for n in (self.webhooks, self.head, self.history, self.artifacts))
+        return sum(map(len, filter(None, (self.webhooks, self.head, self.history, self.artifacts))))
 
     def task(self, bodies: Sequence[str] = BODIES) -> Task:
         task = Task.FromString(self.head)
@@ -228,7 +228,7 @@ class Conversation:
 
     def encode(self) -> str:
         fields = {name: value for name, value in vars(self).items() if value or value == ""}
-        return json.dumps(fields, default=_to_json)
+        return _ENCODER.encode(fields)
 
     @classmethod
     def decode(cls, encoded: str) -> Self:
@@ -244,6 +244,9 @@ class Conversation:
 
 def _to_json(record: object) -> dict[str, Any]:
     return record.to_json() if isinstance(record, OpenRequest) else vars(record)
+
+
+_ENCODER = json.JSONEncoder(default=_to_json)
 
 
 def _known(kind: type, fields: Mapping[str, Any], **parsed: object) -> dict[str, Any]:

@@ -14,16 +14,23 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.timestamp_pb2 import Timestamp
 
 M = TypeVar("M", bound=Message)
 
 _A2A = Task.DESCRIPTOR.file
+_JSON_TYPES: dict[int, type] = {
+    FieldDescriptor.TYPE_STRING: str,
+    FieldDescriptor.TYPE_ENUM: str,
+    FieldDescriptor.TYPE_BOOL: bool,
+    FieldDescriptor.TYPE_MESSAGE: dict,
+}
 
 
 def to_dict(message: Message) -> Any:
     """For a task, an event or a webhook's configuration. It knows no maps, which cards have."""
     if message.DESCRIPTOR.file is not _A2A:
-        return MessageToDict(message)
+        return message.ToJsonString() if isinstance(message, Timestamp) else MessageToDict(message)
     return {
         field.json_name: value if isinstance(value, str) else _written(value, field)
         for field, value in message.ListFields()
@@ -51,7 +58,7 @@ def from_dict(fields: dict[str, Any], kind: type[M]) -> M:
 
 class _Field(NamedTuple):
     name: str
-    json_type: type
+    json_type: type[Any]
     """Of its value, or of each item."""
     is_list: bool
     kind: Descriptor | None
@@ -80,14 +87,12 @@ def _keyword(value: Any, field: _Field) -> Any:
 def _plain_fields(kind: Descriptor) -> dict[str, _Field]:
     """By JSON name. Of a `oneof` there is only the first, so that no two can clash."""
     empty, plain = GetMessageClass(kind)(), {}
-    json_types = {FieldDescriptor.TYPE_STRING: str, FieldDescriptor.TYPE_ENUM: str}
-    json_types |= {FieldDescriptor.TYPE_BOOL: bool, FieldDescriptor.TYPE_MESSAGE: dict}
     for field in kind.fields:
         is_foreign = field.message_type and field.message_type.file is not _A2A
         is_first = not field.containing_oneof or field.containing_oneof.fields[0] is field
-        if field.type in json_types and is_first and not is_foreign:
+        if field.type in _JSON_TYPES and is_first and not is_foreign:
             is_list = hasattr(getattr(empty, field.name), "extend")
             plain[field.json_name] = _Field(
-                field.name, json_types[field.type], is_list, field.message_type
+                field.name, _JSON_TYPES[field.type], is_list, field.message_type
             )
     return plain

@@ -100,3 +100,10 @@ async def test_room_goes_to_each_end_of_the_line_in_turn():
     await asyncio.gather(*map(reply, range(6)))
 
     assert order == [0, 1, 5, 2, 4, 3]
+
+
+async def test_the_end_of_a_stream_is_one_write(served):
+    async with posting(served(writer).url, "/message:stream", asking(3)) as reader:
+        chunks = (await reader.readuntil(b"\r\n0\r\n\r\n")).split(b"\r\n")
+    [last] = [chunk for chunk in chunks if b"TASK_STATE_COMPLETED" in chunk]
+    assert b'"xxx"' in last

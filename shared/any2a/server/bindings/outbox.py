@@ -53,6 +53,8 @@ class Outlet:
         self.on_tick: Callable[[], None] | None = None
         """Called each second. Most requests are over before the first."""
         self.hung_up = False
+        self.is_ending = False
+        """Whether the turn has ended, so that the rest of its stream can go out together."""
         self._outbox = outbox
         self._sending = self._backlog = 0
         self._stalled: float | None = None

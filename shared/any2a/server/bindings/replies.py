@@ -28,6 +28,7 @@ class ReplyWriter:
         self.streaming = False
         self._receive, self._send, self._outlet = receive, send, outlet
         self._silent_since: float | None = None
+        self._unsent = b""
         self._listening: asyncio.Task[None] | None = None
         self._pinging: asyncio.Task[None] | None = None
 
@@ -45,12 +46,17 @@ class ReplyWriter:
             self.streaming = True
             self._outlet.on_tick = self._keep_open
             await self._start(200, _STREAM_HEADERS)
-        await self._write(data)
+        data, self._unsent = self._unsent + data, b""
+        if self._outlet.is_ending and len(data) <= SMALL_BYTES:
+            self._unsent = data  # A write costs more than making an event does.
+            self._outlet.sent()
+        else:
+            await self._write(data)
         self._silent_since = time.monotonic()
 
     async def end_stream(self) -> None:
         self._silent_since = None
-        await self._write(b"", last=True)
+        await self._write(self._unsent, last=True)
 
     def close(self) -> None:
         self._outlet.on_tick = None  # Or only the cycle collector could free the two.

@@ -79,13 +79,14 @@ class TurnReader:
             yield self._shaped(self._record.task)
             if self._live is None:
                 return
-            self._live.ended.add_done_callback(self._keep_backlog)
+            self._live.ended.add_done_callback(self._note_end)
             events = self._live.updates(anew_after_tools=self._form.pieces is Pieces.APPENDED)
         async with aclosing(events):
             async for event in events:
                 yield event
 
-    def _keep_backlog(self, ended: asyncio.Future[Task | Exception]) -> None:
+    def _note_end(self, ended: asyncio.Future[Task | Exception]) -> None:
+        self._outlet.is_ending = True
         if isinstance(task := ended.result(), Task):
             self._outlet.keep_backlog(task.ByteSize())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from a2a.types import Message, Part, Role, SendMessageConfiguration, SendMessageRequest
 from a2a.utils.errors import InvalidParamsError
-from google.protobuf.struct_pb2 import Value
+from google.protobuf.struct_pb2 import Struct, Value
 
 from any2a.adapter import File, Profile
 from any2a.adapter.workspace import Credentials
@@ -95,16 +95,18 @@ def take_in(
     message, limits = request.message, options.limits
     _check_envelope(message)
     _check_media_types(request)
-    structs = [request.metadata, message.metadata, *(part.metadata for part in message.parts)]
-    values = [part.data for part in message.parts if part.HasField("data")]
-    values += [Value(struct_value=struct) for struct in structs if struct.fields]
+    parts = list(message.parts)
+    values = [part.data for part in parts if part.HasField("data")]
+    values += [Value(struct_value=struct) for struct in _metadata_of(request, message, *parts)]
     if problem := find_excess(values, most=limits.data_values, deepest=limits.data_depth):
         raise InvalidParamsError(problem)
 
-    content = read_parts(message.parts)
+    content = read_parts(parts)
     files = with_distinct_names(content.files)
     prompt, media = write_out(content, files, profile, options.tool_files)
-    metadata = read_struct(message.metadata) | read_struct(request.metadata)
+    metadata: dict[str, Any] = {}
+    for struct in _metadata_of(message, request):
+        metadata |= read_struct(struct)
     hops = metadata.pop(HOPS_KEY, 0)
     return Incoming(
         request=request,
@@ -120,6 +122,10 @@ def take_in(
         # Whoever does not wait may subscribe.
         streamed=options.stream and (streamed or request.configuration.return_immediately),
     )
+
+
+def _metadata_of(*holders: SendMessageRequest | Message | Part) -> list[Struct]:
+    return [each.metadata for each in holders if each.HasField("metadata")]
 
 
 def _accepted_types(request: SendMessageRequest) -> list[str]:

@@ -102,7 +102,8 @@ def _file_parts(files: Sequence[File], accepts: Sequence[str]) -> list[Part]:
 def _shallow(parts: list[Part]) -> list[Part]:
     """Data that is too deep could be stored, but never read again."""
     data = [part.data for part in parts if part.HasField("data")]
-    data += [value for part in parts for value in part.metadata.fields.values()]
+    labeled = (part for part in parts if part.HasField("metadata"))
+    data += [value for part in labeled for value in part.metadata.fields.values()]
     if find_excess(data, most=math.inf, deepest=DEEPEST_DATA):
         raise ValueError(f"The agent's data is nested more than {DEEPEST_DATA} deep.")
     return parts

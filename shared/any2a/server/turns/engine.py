@@ -107,9 +107,12 @@ class Engine:
         accepted: asyncio.Future[Accepted | None] = asyncio.Future()
         worker = asyncio.create_task(self._admit_and_run(admitting, accepted, share, sent))
         self._workers.add(worker)
-        worker.add_done_callback(self._workers.discard)
-        worker.add_done_callback(lambda _: share.release())
+        worker.add_done_callback(partial(self._let_go, share))
         return accepted
+
+    def _let_go(self, share: Share, worker: asyncio.Task[None]) -> None:
+        self._workers.discard(worker)
+        share.release()
 
     async def _admit_and_run(
         self,
