@@ -37,11 +37,13 @@ async def as_events(
     events: asyncio.Queue[Event | None] = asyncio.Queue()
 
     async def run() -> Answer | Paused:
-        with contained():
-            return await work(on_this_loop(events.put_nowait))
+        try:
+            with contained():
+                return await work(on_this_loop(events.put_nowait))
+        finally:
+            events.put_nowait(None)
 
     task = asyncio.create_task(run())
-    task.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while event := await events.get():
             yield event
