@@ -172,6 +172,15 @@ async def test_the_model_streams_only_for_a_caller_who_does(start, model, llm, s
     assert (reply.text, model.requests[0].body["stream"]) == ("Three left.", stream)
 
 
+async def test_a_model_that_is_set_to_stream_does_though_the_caller_waits(start, model, llm):
+    model.play(["Three left."])
+    agent = executor(llm.model_copy(update={"streaming": True}), [])
+
+    await start(agent, stream=False).ask("Any lamps?")
+
+    assert model.requests[0].body["stream"]
+
+
 @pytest.mark.parametrize("where", ["model", "bound model", "executor", "config"])
 async def test_a_callback_gets_the_tokens_though_the_caller_waits(start, model, llm, where):
     own = {"callbacks": [tokens := Tokens()]}
