@@ -35,7 +35,7 @@ from any2a_langgraph import content
 from any2a_langgraph.calls import SEES_CALLS, with_separate_calls
 from any2a_langgraph.durable import can_resume
 from any2a_langgraph.handover import received
-from any2a_langgraph.history import reopen
+from any2a_langgraph.history import after_message, ends_on_call, last_message_id, reopen
 from any2a_langgraph.pauses import Pause
 from any2a_langgraph.run import GraphRun
 from any2a_langgraph.runtime import callers_store, default_context
@@ -99,6 +99,7 @@ class LangGraphAdapter(Adapter):
         self._to_input = per_turn("to_input", to_input)
         self._to_answer = per_turn("to_answer", to_answer or content.default_to_answer(agent))
         self._sends_artifacts = to_answer is None
+        self._needs_start = to_answer is None and to_input is not content.to_messages
         self._send_files = send_files
         self._context = per_turn("context", context or default_context(agent))
         self._config = per_turn("config", config)
@@ -169,6 +170,8 @@ class LangGraphAdapter(Adapter):
     async def _new_input(self, turn: Turn, thread: Thread) -> Any:
         thread.begin_anew()
         thread.record.received = received(turn)
+        if self._needs_start:
+            thread.record.last_old_message = await last_message_id(thread)
         return await reopen(thread, await self._to_input(turn), turn.closing_note)
 
     async def _finish(self, turn: Turn, thread: Thread, run: GraphRun) -> Answer | Paused:
@@ -178,7 +181,9 @@ class LangGraphAdapter(Adapter):
                 thread.record.sent_files = digests
                 for file in files:
                     turn.attach(file)
-            result = as_result(await self._to_answer(run.output))
+            thread.record.has_blanks |= ends_on_call(run.output)
+            output = after_message(run.output, thread.record.last_old_message)
+            result = as_result(await self._to_answer(output))
             thread.record.asked = isinstance(result, Paused)
         finally:
             thread.save(finished=True, received={})

@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, cast
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
@@ -28,10 +27,8 @@ PICKS_UP = "any2a_picks_up"
 _running: ContextVar["Calls | None"] = ContextVar("any2a_langgraph_calls", default=None)
 
 
-class Calls(BaseCallbackHandler):
+class Calls:
     """Owns the calls that go through a graph's `ToolNode`s in one turn."""
-
-    run_inline = ignore_chain = ignore_llm = ignore_chat_model = True
 
     def __init__(self, turn: Turn, thread: Thread) -> None:
         self.turn, self.thread = turn, thread
@@ -73,9 +70,9 @@ class Calls(BaseCallbackHandler):
 
         return await (self._once(call, run) if once and self.turn.durable else run())
 
-    def on_tool_error(self, error: BaseException, **kwargs: Any) -> None:
+    def note_error(self, call_id: str | None, error: BaseException) -> None:
         if isinstance(error, Rejected | AuthRequired | Failed):
-            self._endings[kwargs.get("tool_call_id")] = error
+            self._endings[call_id] = error
 
     async def _once(self, call: ToolCall, invoke: Callable[[], Awaitable[Any]]) -> Any:
         id = f"{task_id()}/{call['id']}"

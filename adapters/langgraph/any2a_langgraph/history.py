@@ -96,6 +96,32 @@ def _tool_results(written: Any) -> Iterator[ToolMessage]:
                 yield from _tool_results(value)
 
 
+async def last_message_id(thread: Thread) -> str | None:
+    if thread.previous is None or "messages" not in thread.graph.channels:
+        return None
+    messages = messages_of(await thread.graph.aget_state(thread.previous))
+    # Blank responses and the caller's words may be taken out before the new input.
+    kept = (m for m in reversed(messages) if isinstance(m, AIMessage | ToolMessage))
+    return next((message.id for message in kept if not is_blank(message)), None)
+
+
+def after_message(output: Any, id: str | None) -> Any:
+    """The output without that message and those before it."""
+    match output:
+        case {"messages": list(messages)} if id:
+            ids = [getattr(message, "id", None) for message in messages]
+            if id in ids:
+                return {**output, "messages": messages[ids.index(id) + 1 :]}
+    return output
+
+
+def ends_on_call(output: Any) -> bool:
+    match output:
+        case {"messages": list(messages)}:
+            return bool(open_calls(messages))
+    return False
+
+
 def messages_of(snapshot: StateSnapshot) -> list[Any]:
     match snapshot.values:
         case {"messages": list(messages)}:

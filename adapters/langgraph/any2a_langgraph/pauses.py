@@ -150,6 +150,10 @@ class Pause:
                 resume = lambda answers: {"decisions": [each(answers) for each in decisions]}  # noqa: E731
             case {"type": "tool_approval", "name": str(), "args": dict()}:
                 resume = self._add_review(id, value, _allowed_by(schema), graph)
+            case {"action_request": {"action": str(), "args": dict()}, "config": dict()} | [
+                {"action_request": {"action": str(), "args": dict()}, "config": dict()}
+            ]:
+                resume = self._add_human_interrupt(id, value)
             case _:
                 if schema.get("type") == "boolean":
                     details = value if isinstance(value, Mapping) else {"question": value}
@@ -174,6 +178,38 @@ class Pause:
         reason = "" if reason == "Tool execution requires approval" else reason
         self.requests.append(Approval(action["name"], _as_run(action, graph), id=id, reason=reason))
         return lambda answers: _decision(answers[id], action["name"], allowed)
+
+    def _add_human_interrupt(self, id: str, value: Any) -> Callable[[_Answers], Any]:
+        """A `HumanInterrupt`, alone or in a list, as graphs for Agent Inbox pause with."""
+        asked = value[0] if isinstance(value, list) else value
+        action, config, about = asked["action_request"], asked["config"], asked.get("description")
+        is_question = config.get("allow_respond") and not config.get("allow_accept")
+        self.requests.append(
+            Question(about or as_text(action["args"] or action["action"]), id=id)
+            if is_question
+            else Approval(action["action"], action["args"], id=id, reason=about or "")
+        )
+
+        def resume(answers: _Answers) -> Any:
+            # Data is a response as it stands. The first release took nothing else.
+            if isinstance(answer := answers[id], dict | list):
+                return answer
+            response = _human_response(answer, action, config)
+            return [response] if isinstance(value, list) else response
+
+        return resume
+
+
+def _human_response(answer: object, action: Any, config: Mapping[str, Any]) -> dict[str, Any]:
+    choices: list[tuple[str, str, object]] = [("respond", "response", as_text(answer))]
+    if answer is True:
+        choices = [("accept", "accept", None), ("edit", "edit", action)]
+    elif answer is False:
+        choices = [("ignore", "ignore", None), ("respond", "response", DENIED)]
+    for allowed, kind, arguments in choices:
+        if config.get(f"allow_{allowed}"):
+            return {"type": kind, "args": arguments}
+    raise _cannot_go_on(action["action"])
 
 
 def _as_run(call: ToolCall, graph: Graph) -> Mapping[str, Any]:

@@ -26,14 +26,14 @@ class GraphRun:
     def __init__(self, turn: Turn, thread: Thread, speakers: Speakers, emit: Emit) -> None:
         self.output: Any = None
         self.interrupted = False
-        self.watch = GraphWatch(turn, emit, speakers)
+        self._calls = Calls(turn, thread)
+        self.watch = GraphWatch(turn, emit, speakers, self._calls)
         self._turn, self._thread, self._speakers, self._emit = turn, thread, speakers, emit
         self._first: Any = None
 
     async def to_end(self, graph_input: Any, options: RunnableConfig, context: Any) -> None:
-        turn, thread, watch = self._turn, self._thread, self.watch
-        calls = Calls(turn, thread)
-        callbacks = [watch, calls, *(Steps(calls).handlers if turn.durable else ())]
+        turn, thread, watch, calls = self._turn, self._thread, self.watch, self._calls
+        callbacks = [watch, *(Steps(calls).handlers if turn.durable else ())]
         config = merge_configs(options, thread.start, {"callbacks": callbacks})
         config["recursion_limit"] = options["recursion_limit"]  # Merging drops LangChain's default.
         try:

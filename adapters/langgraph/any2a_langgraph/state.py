@@ -30,11 +30,13 @@ class Record:
 
     finished: bool = False
     has_blanks: bool = False
-    """Whether the history may hold a response with nothing in it."""
+    """Whether the history may hold a response with nothing in it, or a call with no result."""
     refused: bool = False
     """Whether the provider refused what came after the model last spoke."""
     old_response: bool = False
     """Whether the state's `structured_response` answers an earlier message."""
+    last_old_message: str | None = None
+    """The id of the message that the task follows, if `to_input` leaves no mark of its start."""
 
     paused_at: str | None = None
     pause_id: str = ""

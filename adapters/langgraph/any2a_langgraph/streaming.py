@@ -15,6 +15,7 @@ from langgraph.pregel import Pregel
 
 from any2a.adapter import Emit, Turn
 from any2a_langchain.watch import ModelCall, Watch
+from any2a_langgraph.calls import Calls
 from any2a_langgraph.structure import (
     Graph,
     Path,
@@ -70,11 +71,11 @@ class Speakers:
 
 
 class GraphWatch(Watch):
-    """Streams the model calls of a graph's `Speakers`."""
+    """Streams the model calls of a graph's `Speakers`, and tells `Calls` of its tools' errors."""
 
-    def __init__(self, turn: Turn, emit: Emit, speakers: Speakers) -> None:
+    def __init__(self, turn: Turn, emit: Emit, speakers: Speakers, calls: Calls) -> None:
         super().__init__(turn, emit)
-        self._speakers = speakers
+        self._speakers, self._tool_calls = speakers, calls
         self._late: frozenset[Path] = frozenset()
 
     def streams(self, call: ModelCall) -> bool:
@@ -89,6 +90,9 @@ class GraphWatch(Watch):
         if run.get("name") == metadata.get("langgraph_node"):
             node = {path_of(metadata)}
             self._late = self._late | node if _is_answered(inputs) else self._late - node
+
+    def on_tool_error(self, error: BaseException, **run: Any) -> None:
+        self._tool_calls.note_error(run.get("tool_call_id"), error)
 
 
 def _is_answered(state: Any) -> bool:
