@@ -1,8 +1,11 @@
+import asyncio
+import gc
+import weakref
 from contextlib import ExitStack
 
 import pytest
 
-from any2a import RemoteAgent, current_turn, serve
+from any2a import Answer, RemoteAgent, Turn, current_turn, serve
 from any2a.server.turns import upkeep
 from any2a.server.turns.journal import Journal
 from any2a.testing import ScriptedModel
@@ -19,6 +22,21 @@ def model():
 def host(served):
     """Serves an agent, and gives its client."""
     return lambda agent, **options: RemoteAgent(served(agent, **options).url)
+
+
+@pytest.fixture
+def is_turn_freed(model):
+    """Whether an adapter's turn, which holds files, goes without the cycle collector."""
+
+    async def take_turn(adapter):
+        model.play(["Hello."])
+        turn = Turn(prompt="Hi.", streamed=False)
+        assert [event async for event in adapter.run(turn)] == [Answer("Hello.")]
+        return weakref.ref(turn)
+
+    gc.disable()
+    yield lambda adapter: asyncio.run(take_turn(adapter))() is None
+    gc.enable()
 
 
 @pytest.fixture

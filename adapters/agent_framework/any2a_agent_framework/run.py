@@ -7,6 +7,7 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any
 from uuid import uuid4
+from weakref import proxy
 
 from agent_framework import (
     Agent,
@@ -47,18 +48,18 @@ class Scope:
 # Classes, since the framework inspects a function's signature several times in each run.
 @dataclass(eq=False)
 class _AroundRequests(ChatMiddleware):
-    handler: Callable[[ChatContext, _Next], Awaitable[None]]
+    run: "AgentRun"
 
     async def process(self, context: ChatContext, call_next: _Next) -> None:
-        await self.handler(context, call_next)
+        await self.run.on_request(context, call_next)
 
 
 @dataclass(eq=False)
 class _AroundCalls(FunctionMiddleware):
-    handler: Callable[[FunctionInvocationContext, _Next], Awaitable[None]]
+    run: "AgentRun"
 
     async def process(self, context: FunctionInvocationContext, call_next: _Next) -> None:
-        await self.handler(context, call_next)
+        await self.run.on_call(context, call_next)
 
 
 class AgentRun(ContextProvider):
@@ -76,23 +77,28 @@ class AgentRun(ContextProvider):
         self._owners, self._conversation, self._gate, self._scope = agent, conversation, gate, scope
         self._replay = conversation.open_response()
         self._reached_history = False
-        self._agent = own = copy(agent)
+        self._provider_would_store = getattr(agent.client, "STORES_BY_DEFAULT", False)
+
+    def _own_agent(self) -> Agent[Any]:
+        """Not kept here, as the cycle would keep the turn in memory after its end."""
+        own = copy(agent := self._owners)
         own.context_providers = [*agent.context_providers, self]
-        ours = _AroundRequests(self._on_request), _AroundCalls(self._on_call)
+        # Weakly, since the framework holds on to middleware after the run.
+        ours = _AroundRequests(proxy(self)), _AroundCalls(proxy(self))
         own.middleware = [*ours, *(agent.middleware or ())]
         # That would store calls before they have results. The conversation has each step.
         own.require_per_service_call_history_persistence = False
         # A history at the provider could be neither mended nor rolled back.
-        self._provider_would_store = getattr(agent.client, "STORES_BY_DEFAULT", False)
         if self._provider_would_store or agent.default_options.get("store"):
             own.default_options = agent.default_options | {"store": False}
+        return own
 
     async def respond(self, emit: Emit | None = None, **options: Any) -> AgentResponse[Any]:
         """The agent's response, which is empty if the gate has stopped. `emit` gets deltas."""
         conversation = self._conversation
         messages = conversation.pending[: len(conversation.pending) - len(self._replay)]
         options["function_invocation_kwargs"] = dict(self._scope.kwargs)
-        run: Any = partial(self._agent.run, messages, session=conversation.session, **options)
+        run: Any = partial(self._own_agent().run, messages, session=conversation.session, **options)
         try:
             if emit and may_stream(self._owners):
                 async with run(stream=True) as stream:
@@ -124,7 +130,7 @@ class AgentRun(ContextProvider):
             )
         self._conversation.stored()
 
-    async def _on_request(self, context: ChatContext, call_next: _Next) -> None:
+    async def on_request(self, context: ChatContext, call_next: _Next) -> None:
         # This list is the one from which the framework picks the tool for each call.
         if tools := (context.options or {}).get("tools"):
             tools[:] = map(for_one_run, tools)
@@ -149,7 +155,7 @@ class AgentRun(ContextProvider):
         self._scope.turn.add_usage(Usage(*tokens, requests=1))
         contents = [content for message in response.messages for content in message.contents]
         calls = calls_in(response.messages)
-        is_text = bool(response.text) and not (calls or output_format(self._agent))
+        is_text = bool(response.text) and not (calls or output_format(self._owners))
         reason = "refusal" if any(map(_is_refusal, contents)) else response.finish_reason
         self.truncated = check_ending(reason, usable=is_text)
         if not response.text and all(c.type in ("text", "text_reasoning") for c in contents):
@@ -168,7 +174,7 @@ class AgentRun(ContextProvider):
             results = (message for message in reversed(messages) if message.role == "tool")
             self._conversation.add_response([next(results, Message("tool"))])
 
-    async def _on_call(self, context: FunctionInvocationContext, call_next: _Next) -> None:
+    async def on_call(self, context: FunctionInvocationContext, call_next: _Next) -> None:
         conversation, wanted = self._conversation, context.metadata["function_call_occurrence_id"]
         calls = zip(conversation.open_calls(), calls_in(conversation.open_response()), strict=True)
         call, content = next(pair for pair in calls if pair[0].id == wanted)

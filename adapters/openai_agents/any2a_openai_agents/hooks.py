@@ -43,7 +43,7 @@ class MustWait(Exception):
 class Recorder(RunHooks[Any]):
     """The hooks of one turn. They see the agents that take handoffs, not those used as tools.
 
-    The functions in `config` see both.
+    The functions in `run_config()` see both.
     """
 
     def __init__(
@@ -57,21 +57,25 @@ class Recorder(RunHooks[Any]):
         hooks: RunHooks[Any],
     ) -> None:
         self.team, self.history, self.gate, self.turn, self.emit = team, history, gate, turn, emit
-        self._their_config, self._their_hooks = config, hooks
-        self.config = copy(config)  # `replace` checks it all again, which takes a millisecond.
-        self.config.group_id = config.group_id or turn.conversation_key or None
-        self.config.call_model_input_filter = self._filter_input
-        self.config.tool_error_formatter = self._note_error
-        self.config.input_guardrails = [
-            replace(guardrail, run_in_parallel=False)
-            for guardrail in config.input_guardrails or ()
-            if not (turn.resumes or turn.recovers)
-        ]
+        self.their_config, self._their_hooks = config, hooks
         self.stand_ins: set[str] = set()
         """The calls that wait at the gate, or did. The SDK has a result for each, which is void."""
         self.errors: dict[str, BaseException] = {}
         """By call id, those that end the turn."""
         self._next_input: list[Item] = []
+
+    def run_config(self) -> RunConfig:
+        """Not kept here, as the cycle would keep the turn in memory after its end."""
+        config, turn = copy(self.their_config), self.turn  # `replace` is slow: it checks it again.
+        config.group_id = config.group_id or turn.conversation_key or None
+        config.call_model_input_filter = self._filter_input
+        config.tool_error_formatter = self._note_error
+        config.input_guardrails = [
+            replace(guardrail, run_in_parallel=False)
+            for guardrail in config.input_guardrails or ()
+            if not (turn.resumes or turn.recovers)
+        ]
+        return config
 
     def own_call(self, context: RunContextWrapper[Any]) -> ToolCall | None:
         """The call that a context is for, if it is one of this conversation's open calls."""
@@ -91,7 +95,7 @@ class Recorder(RunHooks[Any]):
         if error and not (self.gate.is_for_model(error) or isinstance(error, ModelBehaviorError)):
             self.errors[failure.call_id] = error
             return None
-        theirs = self._their_config.tool_error_formatter
+        theirs = self.their_config.tool_error_formatter
         text = theirs(failure) if theirs else None
         return await text if isawaitable(text) else text
 
@@ -100,7 +104,7 @@ class Recorder(RunHooks[Any]):
         self._next_input = self.history.with_own_results(data.model_data.input, self.stand_ins)
         items: list[Any] = list(self._next_input)
         data.model_data.input = items
-        theirs = self._their_config.call_model_input_filter
+        theirs = self.their_config.call_model_input_filter
         filtered = theirs(data) if theirs else data.model_data
         return await filtered if isawaitable(filtered) else filtered
 

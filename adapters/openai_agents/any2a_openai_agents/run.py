@@ -49,7 +49,7 @@ async def run_turn(
     recorder: Recorder, context: RunContextWrapper[Any], max_turns: int | None
 ) -> Answer | Paused:
     history = recorder.history
-    running.set(recorder)
+    token = running.set(recorder)
     try:
         outcome = await _run(recorder, context, max_turns)
     except MustWait:
@@ -69,6 +69,8 @@ async def run_turn(
         if (cause := unwrap(error, lambda outer: isinstance(outer, UserError))) is error:
             raise
         raise cause from cause.__cause__
+    finally:
+        running.reset(token)
     if waiting := recorder.gate.outcome():
         approvals = outcome.requests if isinstance(outcome, Paused) else []
         return Paused([*approvals, *waiting.requests])
@@ -91,7 +93,7 @@ async def _run(
         raise MustWait
     agent = recorder.team.starting(first, guarded=not goes_on)
     given: Any = state or list(history.items)
-    options: dict[str, Any] = {"hooks": recorder, "run_config": recorder.config}
+    options: dict[str, Any] = {"hooks": recorder, "run_config": recorder.run_config()}
     options |= {"context": context, "max_turns": max_turns}
     context.usage = type(context.usage)()  # A stored run brings what it had spent.
     result: RunResult | RunResultStreaming
@@ -142,5 +144,5 @@ def _stop_reason(error: ModelBehaviorError) -> str | None:
 
 def _streams(agent: Agent[Any], recorder: Recorder) -> bool:
     """Whether an agent's text is an answer as it stands."""
-    guarded = agent.output_guardrails or recorder.config.output_guardrails
+    guarded = agent.output_guardrails or recorder.their_config.output_guardrails
     return agent.output_type in (None, str) and not guarded

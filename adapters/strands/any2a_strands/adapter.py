@@ -93,9 +93,12 @@ class StrandsAdapter(ChatAdapter[Conversation]):
     async def step(self, history: Conversation, turn: Turn, emit: Emit) -> Answer | Paused:
         state = dict(await self._invocation_state(turn) or {})
         run = Run(history, turn, emit, self._yes, self._tool_errors)
-        if isinstance(agent := self._agent, Agent):
-            return await run_agent(copy_of(agent) if self._is_shared else agent, run, state)
-        return await run_team(agent, run, state)
+        try:
+            if isinstance(agent := self._agent, Agent):
+                return await run_agent(copy_of(agent) if self._is_shared else agent, run, state)
+            return await run_team(agent, run, state)
+        finally:
+            run.remembering.clear()  # Or the run and its watchers would keep each other alive.
 
     async def aclose(self) -> None:
         # A Factory's sub-agents may be shared, and those that are not close when they are freed.

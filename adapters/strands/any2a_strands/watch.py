@@ -52,11 +52,11 @@ class Run:
     tool_errors: ToolErrors
     error: BaseException | None = None
     """A tool's, that ends the turn. Strands would show it to the model."""
-    watchers: list["Watcher"] = field(default_factory=list)
+    remembering: dict["Watcher", Agent] = field(default_factory=dict)
 
     def save(self) -> None:
-        for watcher in self.watchers:
-            watcher.save()
+        for watcher, agent in self.remembering.items():
+            watcher.save(agent)
 
     async def checkpoint(self, **call: str) -> None:
         def encode() -> bytes:
@@ -70,12 +70,13 @@ class Watcher:
     """Follows one agent, which must be this turn's own, and those that are its tools.
 
     If the agent `remembers`, its messages and state are the conversation's thread at `path`.
+    This does not hold the agent, as the cycle would keep the turn in memory after its end.
     """
 
     def __init__(
         self, agent: Agent, run: Run, path: str, *, remembers: bool, is_helper: bool = False
     ) -> None:
-        self._agent, self._run, self._path, self._is_helper = agent, run, path, is_helper
+        self._run, self._path, self._is_helper = run, path, is_helper
         self._thread = Thread()
         self._calls: dict[str, BeforeToolCallEvent] = {}
         self._round: list[Any] | None = None
@@ -84,8 +85,9 @@ class Watcher:
         self._has_begun = run.turn.resumes or run.turn.recovers
         self.truncated = False
         if remembers:
-            self._restore(run.history.threads.setdefault(path, Thread(messages=agent.messages)))
-            run.watchers.append(self)
+            self._thread = run.history.threads.setdefault(path, Thread(messages=agent.messages))
+            self._restore(agent)
+            run.remembering[self] = agent
         if type(agent.callback_handler) is PrintingCallbackHandler:
             agent.callback_handler = null_callback_handler
         for name, tool in list(agent.tool_registry.registry.items()):
@@ -107,8 +109,8 @@ class Watcher:
             agent.add_hook(hook, kind, order=_LAST)
         agent.add_middleware(ExecuteToolStage, self._around_call)
 
-    def _restore(self, thread: Thread) -> None:
-        self._thread, agent = thread, self._agent
+    def _restore(self, agent: Agent) -> None:
+        thread = self._thread
         snapshot = agent.take_snapshot(include=["conversation_manager_state"])
         manager, stored = snapshot.data["conversation_manager_state"], dict(thread.snapshot)
         if stored.get("conversation_manager_state", {}).get("__name__") != manager["__name__"]:
@@ -116,11 +118,11 @@ class Watcher:
         agent.load_snapshot(replace(snapshot, data=stored))
         agent.messages = list(thread.messages)
 
-    def save(self) -> None:
+    def save(self, agent: Agent) -> None:
         if self._has_begun:
-            messages = self._round or self._untrimmed or self._agent.messages
+            messages = self._round or self._untrimmed or agent.messages
             self._thread.messages = [each for each in messages if not _says_nothing(each)]
-            snapshot = self._agent.take_snapshot(preset="session", exclude=["messages"])
+            snapshot = agent.take_snapshot(preset="session", exclude=["messages"])
             self._thread.snapshot = snapshot.data
 
     def _on_message(self, event: MessageAddedEvent) -> None:
@@ -137,7 +139,7 @@ class Watcher:
     def _after_model(self, event: AfterModelCallEvent) -> None:
         # Strands drops old messages to make room. If that does not help, they are wanted back.
         if isinstance(event.exception, ContextWindowOverflowException):
-            self._untrimmed = self._untrimmed or list(self._agent.messages)
+            self._untrimmed = self._untrimmed or list(event.agent.messages)
         if (response := event.stop_response) is None:
             return
         self._untrimmed = None
@@ -145,17 +147,17 @@ class Watcher:
             self._run.turn.add_usage(Usage(spent["inputTokens"], spent["outputTokens"], 1))
         if not (event.retry or self._is_helper):
             blocks = response.message["content"]
-            plain = self._path == ROOT and not has_output_model(self._agent)
+            plain = self._path == ROOT and not has_output_model(event.agent)
             usable = plain and bool(text_of(blocks)) and all("toolUse" not in b for b in blocks)
             self.truncated = check_ending(response.stop_reason, usable=usable)
 
     def _before_round(self, event: BeforeToolsEvent) -> None:
-        self._round, self._calls = list(self._agent.messages), {}
+        self._round, self._calls = list(event.agent.messages), {}
 
     def _before_call(self, event: BeforeToolCallEvent) -> None:
         self._calls[call_id := event.tool_use["toolUseId"]] = event
         # Whatever the code that asked makes of the response, and even if it has since gone.
-        if self._run.turn.resumes and is_denied(self._agent, call_id):
+        if self._run.turn.resumes and is_denied(event.agent, call_id):
             event.cancel_tool = DENIED
 
     async def _around_call(self, call: ExecuteToolContext, rest: Any) -> AsyncGenerator[Any, None]:
@@ -200,6 +202,7 @@ class Watcher:
                     interrupt.reason = as_request(
                         interrupt, ToolCall(call_id, call.tool_use["name"], arguments)
                     )
+        self._calls = {}
 
 
 def _error_of(event: AfterToolCallEvent) -> Exception | None:

@@ -231,3 +231,7 @@ def test_a_sub_agent_that_shares_the_session_still_does(model, make, host):
     model.play([Call("helper", task="Note."), Call("note"), "Noted.", Call("note"), repeat_results])
 
     assert host(make(helper, note)).ask_sync("Go.").text == "request 2"
+
+
+def test_a_turn_is_freed_when_it_ends(make, is_turn_freed):
+    assert is_turn_freed(AgentFrameworkAdapter(make()))

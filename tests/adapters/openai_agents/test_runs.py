@@ -181,3 +181,7 @@ async def test_structured_output_is_not_streamed_and_must_fit(make, model, host)
 
     assert "response" not in repr(earlier)
     assert reply.data == [1] and ended(clerk, "Again.", reply).state == State.FAILED
+
+
+def test_a_turn_is_freed_when_it_ends(make, is_turn_freed):
+    assert is_turn_freed(OpenAIAgentsAdapter(make()))

@@ -139,3 +139,7 @@ def test_each_turn_has_its_own_retries(make, model, host):
     clerk = host(make(retry_strategy=retries))
 
     assert [clerk.ask_sync("Hi.").text for _ in range(2)] == ["First.", "Second."]
+
+
+def test_a_turn_is_freed_when_it_ends(make, is_turn_freed):
+    assert is_turn_freed(StrandsAdapter(make()))
