@@ -15,7 +15,8 @@ import click
 
 from any2a import Server, to_a2a
 from any2a.cli import main
-from tests.frameworks import NAMES
+from tests import environments
+from tests.frameworks import FRAMEWORKS, NAMES
 
 PINNED = Path(__file__).with_name("public_api.txt")
 MODULES = ["any2a", "any2a.adapter", "any2a.auth", "any2a.testing"]
@@ -57,15 +58,29 @@ def describe(name, thing):
                 yield from describe(f"{name}.{member}", getattr(value, "__func__", value))
 
 
-def surface():
+def exports(modules):
     seen = {}
-    for module in map(import_module, MODULES):
+    for module in map(import_module, modules):
         for name in module.__all__:
             thing, full_name = getattr(module, name), f"{module.__name__}.{name}"
             if (first := seen.setdefault(id(thing), full_name)) == full_name:
                 yield from describe(full_name, thing)
             else:
                 yield f"{full_name} = {first}"
+
+
+def exports_in(environment, module):
+    code = "import sys, tests.test_public_api as t; print(*t.exports(sys.argv[1:]), sep='\\n')"
+    command = [environments.python_of(environment), "-c", code, "any2a.adapter", module]
+    printed = subprocess.check_output(command, cwd=environments.ROOT, text=True)
+    return [line for line in printed.splitlines() if f"{module}." in line]
+
+
+def surface():
+    yield from exports(MODULES)
+    for name, framework in FRAMEWORKS.items():
+        if framework.environment:
+            yield from exports_in(framework.environment, f"any2a_{name}")
     for name, command in sorted(main.commands.items()):
         words = [
             "/".join(p.opts) if isinstance(p, click.Option) else p.name.upper()
