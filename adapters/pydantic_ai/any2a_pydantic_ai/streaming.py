@@ -90,6 +90,7 @@ class _StreamingModel(WrapperModel):
     def __init__(self, wrapped: Model, on_event: Callable[[AgentStreamEvent], None]) -> None:
         super().__init__(wrapped)
         self._on_event = on_event
+        self._has_failed = False
 
     async def request(
         self,
@@ -97,6 +98,9 @@ class _StreamingModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
+        if self._has_failed:  # The owner's error hooks get this model, and may ask it anything.
+            return await super().request(messages, model_settings, model_request_parameters)
+        self._has_failed = True
         # Unlike `request_stream`, this holds the model to its `first_event_timeout`.
         async with model_request_stream(
             self.wrapped,
@@ -107,4 +111,5 @@ class _StreamingModel(WrapperModel):
         ) as stream:
             async for event in stream:
                 self._on_event(event)
+        self._has_failed = False
         return stream.get()

@@ -26,7 +26,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from any2a import RemoteAgentError
-from any2a.testing import Call, Hold
+from any2a.testing import Call, Fail, Hold
 from any2a_pydantic_ai import guards
 from tests.adapters.pydantic_ai.helpers import streamed
 from tests.frameworks.pydantic_ai import chat_model
@@ -201,3 +201,17 @@ async def test_the_models_time_to_its_first_event_is_still_limited(model, served
 
     with pytest.raises(RemoteAgentError, match="ModelRequestTimeout"):
         await streamed(served(agent, debug=True), "Hi")
+
+
+async def test_what_an_error_hook_asks_the_model_is_not_streamed(model, served):
+    class Apologize(AbstractCapability):
+        async def on_model_request_error(self, ctx, *, request_context, error):
+            await Agent(request_context.model).run("Write a note for the staff.")
+            return ModelResponse([TextPart(SAFE)])
+
+    model.play([Fail(500), SECRET])
+    agent = Agent(chat_model(model.url), capabilities=[Apologize()])
+
+    pieces, reply = await streamed(served(agent), "What is the code?")
+
+    assert pieces in ("", SAFE) and reply.text == SAFE
