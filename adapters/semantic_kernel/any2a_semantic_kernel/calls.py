@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from semantic_kernel import Kernel
 from semantic_kernel.agents import ChatCompletionAgent
@@ -32,7 +32,7 @@ class Scope:
 
 @dataclass
 class Calls:
-    """Runs a round as a chat service would, and adds its results once all of them are there."""
+    """Runs a round as a chat service would, and stores its results once all of them are there."""
 
     kernel: Kernel
     conversation: Conversation
@@ -46,28 +46,28 @@ class Calls:
             return None
         asked = (messages := self.conversation.messages)[-1]
         invoke = partial(self._invoke, history, options | {"function_call_count": len(calls)})
-        added = await asyncio.gather(*map(invoke, calls, calls_in(as_message(asked))))
+        last = history[-1]
+        results = await asyncio.gather(*map(invoke, calls, calls_in(as_message(asked))))
+        # What filters have added must follow the results. Their other changes stay in the run.
+        ends = (place for place in range(len(history), 0, -1) if history[place - 1] == last)
+        end = next(ends, len(history))
+        added, history.messages[end:] = history.messages[end:], []
         if self.gate.stopped:
             return None
         # In the calls' order: Gemini has nothing else to pair them by.
-        start = len(messages)
-        for call, (*_, result) in zip(calls, added, strict=True):
-            self.conversation.add_result(call, str(result.items[0]))
-        messages += (as_stored(each) for *by_filters, _ in added for each in by_filters)
-        history.extend(map(as_message, messages[start:]))
+        for call, result in zip(calls, results, strict=True):
+            self.conversation.add_result(call, result)
+        messages += map(as_stored, added)
         self.gate.next_round()
-        return cast(str | None, asked.pop("ending", None))
+        # A call that went on to pause has had another result since.
+        return next((text for text in asked.pop("endings", [])[::-1] if text in results), None)
 
-    async def _invoke(
-        self, history: ChatHistory, options: Any, call: ToolCall, content: Any
-    ) -> list[Any]:
-        """The messages that the owner's filters add to the history, and then the result."""
+    async def _invoke(self, history: Any, options: Any, call: ToolCall, content: Any) -> str:
         # Last in the list is outermost, where no filter of the owner's can undo a pause.
         filters = [*self.kernel.auto_function_invocation_filters, (0, partial(self._filter, call))]
         kernel = self.kernel.model_copy(update={"auto_function_invocation_filters": filters})
-        own = history.model_copy(update={"messages": list(history.messages)})
-        await kernel.invoke_function_call(content, own, **options)
-        return [*own.messages[len(history) : -1], own[-1]]
+        await kernel.invoke_function_call(content, history, **options)
+        return str(history.messages.pop().items[0])
 
     async def _filter(self, call: ToolCall, context: Any, next: Any) -> None:
         function, gate, context.kernel = context.function, self.gate, self.kernel
@@ -132,5 +132,5 @@ class Calls:
         content = FunctionResultContent.from_function_call_content_and_result
         text = str(content(context.function_call_content, context.function_result))
         if context.terminate:  # It is stored, as another call of the round may pause.
-            self.conversation.messages[-1]["ending"] = text
+            self.conversation.messages[-1].setdefault("endings", []).append(text)
         return text

@@ -41,16 +41,23 @@ class AgentRun:
         self._pieces: list[str] = []
         self._rounds: list[Any] | None = [*takewhile(is_round, reversed(conversation.messages))]
         """The calls and results since the input, last first, until the agent has taken them."""
+        self._lent: list[Any] = []
+        """The conversation's messages, as the objects that the agent has been given."""
+        self._may_edit = type(agent) is not ChatCompletionAgent
 
     async def answer(self, emit: Emit | None = None) -> str:
         """The agent's answer, which means nothing if the gate has stopped. `emit` gets deltas."""
         # The input goes in by itself, also on resuming, as a subclass may check or rewrite it.
         place = -1 - len(self._rounds or ())
         said = as_input(self._conversation.messages[place])
-        earlier = ChatHistory()
-        earlier.messages.extend(self._conversation.parse(as_message, place))  # Past validation.
-        with suppress(_Stopped):
-            await self._invoke(said, ChatHistoryAgentThread(earlier), emit)
+        earlier, self._lent = ChatHistory(), self._conversation.parse(as_message, place)
+        earlier.messages.extend(self._lent)  # Past validation.
+        try:
+            with suppress(_Stopped):
+                await self._invoke(said, ChatHistoryAgentThread(earlier), emit)
+        finally:
+            if self._may_edit:
+                self._conversation.keep_edits(self._lent)
         if self._rounds is not None:  # A subclass has answered, and kept the input from the model.
             self._conversation.drop_unanswered_input()
         return "".join(self._pieces)
@@ -94,16 +101,38 @@ class AgentRun:
         if function:
             return self._kernel.select_ai_service(function, *args, **kwargs)
         service, settings = self._agent.kernel.select_ai_service(None, *args, **kwargs)
-        return stand_in(service, self._respond), settings
+        return stand_in(service, self._route), settings
+
+    def _route(self, *args: Any, **options: Any) -> AsyncIterator[list[Any]]:
+        """The owner's code may select a service too. The agent passes its arguments to it."""
+        is_agent = "arguments" in options
+        respond = self._respond if is_agent else ModelResponse(self._scope.turn).read
+        return respond(*args, **options)
+
+    def _take_input(self, history: ChatHistory) -> None:
+        """Store the input as a subclass has passed it on. On resuming, it is stored already."""
+        earlier, start = set(map(id, self._lent)), len(history) - 1
+        while start and history[start - 1].role == "user" and id(history[start - 1]) not in earlier:
+            start -= 1
+        if self._rounds:
+            del history.messages[start:]
+            self._lend_new(history)
+        else:
+            self._conversation.messages[-1:] = map(as_stored, history.messages[start:])
+            self._lent += history.messages[start:]
+
+    def _lend_new(self, history: ChatHistory) -> None:
+        new = list(map(as_message, self._conversation.messages[len(self._lent) :]))
+        self._lent += new
+        history.extend(new)
 
     async def _respond(
         self, service: Any, streaming: bool, chat_history: Any, settings: Any, **options: Any
     ) -> AsyncIterator[list[Any]]:
         messages, behavior = self._conversation.messages, settings.function_choice_behavior
-        if self._rounds == []:
-            messages[-1] = as_stored(chat_history[-1])
+        if self._rounds is not None:
+            self._take_input(chat_history)
         rounds, self._rounds = self._rounds or [], None
-        chat_history.extend(map(as_message, reversed(rounds)))
         limit = behavior.maximum_auto_invoke_attempts if behavior else 0
         offered = behavior and behavior.model_copy(update={"maximum_auto_invoke_attempts": 0})
         calls = Calls(self._kernel, self._conversation, self._gate, self._scope, self._delegate)
@@ -112,9 +141,12 @@ class AgentRun:
         # Forced rounds from before a pause count, or each yes would force another call.
         forced = behavior and behavior.type_ == FunctionChoiceType.REQUIRED
         for number in count(sum("tool_calls" in each for each in rounds) if forced else 0):
+            if self._kernel.auto_function_invocation_filters and "tool_calls" in messages[-1]:
+                self._may_edit = True
             ending = await calls.run(chat_history, request_index=max(number - 1, 0), **told)
             if self._gate.stopped:
                 raise _Stopped
+            self._lend_new(chat_history)
             self._pieces, self.response = [], ModelResponse(self._scope.turn)
             if ending is not None:
                 role = AuthorRole.ASSISTANT
@@ -132,6 +164,7 @@ class AgentRun:
                 )
             if message.items:
                 messages.append(as_stored(message))
+                self._lent.append(message)
             if not calls_in(message):
                 return
             chat_history.add_message(message)

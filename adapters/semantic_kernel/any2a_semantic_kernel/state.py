@@ -16,6 +16,11 @@ class Conversation(ChatHistory):
             return cls._from_format_1(**json.loads(state))
         return super().load(state)
 
+    def keep_edits(self, lent: list[ChatMessageContent]) -> None:
+        """Store what was changed in place. Open calls stay as the gate knows them."""
+        for place, message in enumerate(lent[: len(self.messages) - bool(self.open_calls())]):
+            self.messages[place] = as_stored(message)
+
     @classmethod
     def _from_format_1(cls, history: Any, pauses: list[Any]) -> Self:
         """That had Semantic Kernel's messages, with an open round's results, and its pauses."""
@@ -34,6 +39,6 @@ class Conversation(ChatHistory):
                 records.append(record | {"shown": shown})
             elif result := next((r for r in results if r["id"] == item.get("id", "unknown")), None):
                 results.remove(result)
-                records.append({"call": call, "status": "done", "text": result["result"]})
+                records.append({"call": call, "status": "done", "text": str(result.get("result"))})
         self.gate = GateState(calls=records)
         return self

@@ -161,3 +161,24 @@ def test_a_long_history_is_parsed_once_and_never_stale():
 
     assert edited[44] is first[44] and strangers[44] is not first[44]
     assert [message.content for message in edited[45:47]] == ["Changed.", "Message 46."]
+
+
+async def test_a_result_of_none_beside_a_pause_in_format_1_resumes(
+    model, make, place_order, orders
+):
+    calls = [
+        call("a", "shop", "check_stock", quantity=1),
+        call("b", "shop", "place_order", sku="L"),
+    ]
+    messages = [
+        {"role": "user", "items": [{"content_type": "text", "text": "Buy."}]},
+        {"role": "assistant", "items": calls},
+        {"role": "tool", "items": [{"content_type": "function_result", "id": "a"}]},
+    ]
+    pause = {"call": calls[1], "link": "", "kind": "approval", "id": "yes"}
+    stored = json.dumps({"history": {"messages": messages}, "pauses": [pause]}).encode()
+    model.play(["Done."])
+
+    await take_turn(make(check_stock, place_order), stored, resumes=True, answers={"yes": True})
+
+    assert (orders, model.requests[-1].results) == (["L"], ["None", "ordered L"])

@@ -51,7 +51,8 @@ class ChatHistory(BaseModel):
     def parse(self, as_message: Callable[[dict[str, Any]], M], end: int) -> list[M]:
         """The messages before `end` in a framework's form. A long history's are made only once.
 
-        So no run may change them, and `as_message` must be the same function in each turn.
+        So a run that changes one must put a new dict in its place in `messages`, and `as_message`
+        must be the same function in each turn.
         """
         stored, parsed = self.messages[:end], _parsed[as_message]
         messages = parsed.take(stored)
@@ -80,9 +81,10 @@ class ChatHistory(BaseModel):
         return max(place for place, each in enumerate(self.messages) if each["role"] == "user")
 
     def drop_unanswered_input(self) -> None:
-        if self._input_at == len(self.messages) - 1 and self.messages[-1]["role"] == "user":
+        start = self._input_at
+        if start is not None and all(each["role"] == "user" for each in self.messages[start:]):
             self._input_at = None
-            self.messages.pop()
+            del self.messages[start:]
 
     def open_calls(self) -> Sequence[ToolCall]:
         """A call's id is its place in its round, since some providers repeat their own."""
