@@ -1,10 +1,13 @@
 """Sending the model's text on as it is written."""
 
 from collections.abc import AsyncIterable, Callable
+from dataclasses import replace
 from typing import Any
 
+from opentelemetry.trace import NoOpTracer
 from pydantic_ai import (
     AgentStreamEvent,
+    Conversation,
     ModelMessage,
     ModelResponse,
     ModelSettings,
@@ -16,7 +19,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
 from any2a.adapter import Delta
@@ -73,15 +76,35 @@ class _StreamedRequests(_StreamedRun):
     If the run streams anyway, for a listener of the owner's, the text still comes from its events.
     """
 
+    _is_traced = False
+    _model: "_StreamingModel | None" = None
+    """Of the request that has no response yet."""
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        self._is_traced = not isinstance(ctx.tracer, NoOpTracer)
+
     @property
     def has_wrap_run_event_stream(self) -> bool:
-        return False
+        return self._is_traced  # Only a streamed run gives its spans the time to the first chunk.
 
     def get_wrapper_model(self, model: Model) -> Model | None:
         # A retry of a request that broke off would send its text again.
         if self._may_send and not self._has_sent and guards.streams(model):
-            return _StreamingModel(model, self._send)
+            self._model = _StreamingModel(model, self._send)
+            return self._model
         return None
+
+    async def after_model_request(self, ctx: RunContext[Any], **given: Any) -> ModelResponse:
+        self._model = None
+        return await super().after_model_request(ctx, **given)
+
+    def finish(self, conversation: Conversation) -> None:
+        """Keeps a response that broke off, as a streamed run does: the caller has seen it."""
+        if self._model and self._model.stream and (partial := self._model.stream.get()).parts:
+            conversation.messages.append(replace(partial, state="interrupted"))
+            conversation.usage.incr(partial.usage)
+            conversation.usage.requests += 1
+        super().finish(conversation)
 
 
 class _StreamingModel(WrapperModel):
@@ -91,6 +114,7 @@ class _StreamingModel(WrapperModel):
         super().__init__(wrapped)
         self._on_event = on_event
         self._has_failed = False
+        self.stream: StreamedResponse | None = None
 
     async def request(
         self,
@@ -108,8 +132,8 @@ class _StreamingModel(WrapperModel):
             model_settings=model_settings,
             model_request_parameters=model_request_parameters,
             instrument=False,
-        ) as stream:
-            async for event in stream:
+        ) as self.stream:
+            async for event in self.stream:
                 self._on_event(event)
         self._has_failed = False
-        return stream.get()
+        return self.stream.get()

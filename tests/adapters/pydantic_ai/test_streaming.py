@@ -1,8 +1,13 @@
 """What a streaming caller sees before the answer."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic_ai import (
     Agent,
     ModelAPIError,
@@ -16,6 +21,7 @@ from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.capabilities import (
     AbstractCapability,
     Hooks,
+    Instrumentation,
     ModelFallback,
     PrefixTools,
     ProcessHistory,
@@ -23,9 +29,10 @@ from pydantic_ai.capabilities import (
 )
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.models.wrapper import WrapperModel
 
-from any2a import RemoteAgentError
+from any2a import Delta, RemoteAgentError, State
 from any2a.testing import Call, Fail, Hold
 from any2a_pydantic_ai import guards
 from tests.adapters.pydantic_ai.helpers import streamed
@@ -215,3 +222,47 @@ async def test_what_an_error_hook_asks_the_model_is_not_streamed(model, served):
     pieces, reply = await streamed(served(agent), "What is the code?")
 
     assert pieces in ("", SAFE) and reply.text == SAFE
+
+
+@pytest.mark.parametrize("ending", ["cancel", "error"])
+@pytest.mark.parametrize("listens", [False, True])
+async def test_text_that_broke_off_is_kept(served, ending, listens):
+    class Listen(AbstractCapability):
+        async def wrap_run_event_stream(self, ctx, *, stream):
+            async for event in stream:
+                yield event
+
+    async def write(messages, info):
+        if len(messages) > 1:
+            yield " ".join(part.content for message in messages for part in message.parts)
+            return
+        yield "Three"
+        if ending == "error":
+            raise ModelAPIError("stock", "The connection was lost.")
+        await asyncio.Event().wait()
+
+    model = FunctionModel(stream_function=write)
+    agent = Agent(model, capabilities=[Listen()] if listens else [])
+    remote, tasks = served(agent), []
+
+    with suppress(RemoteAgentError):
+        async for event in remote.stream("Lamps?", on_task=tasks.append):
+            if ending == "cancel" and isinstance(event, Delta):
+                await remote.cancel(tasks[0])
+    after = replace(tasks[0], state=State.COMPLETED)
+    events = [event async for event in remote.stream("Go on.", after=after)]
+
+    assert events[-1].text == "Lamps? Three Go on."
+
+
+async def test_a_traced_request_has_its_time_to_the_first_chunk(model, served):
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    traced = Instrumentation(InstrumentationSettings(tracer_provider=provider))
+    model.play(["Three."])
+
+    pieces, _ = await streamed(served(Agent(chat_model(model.url), capabilities=[traced])), "Hi")
+
+    assert pieces == "Three."
+    names = [name for span in spans.get_finished_spans() for name in span.attributes]
+    assert any(name.endswith("time_to_first_chunk") for name in names)
