@@ -164,7 +164,8 @@ class AgentRun:
                 )
             if message.items:
                 messages.append(as_stored(message))
-                self._lent.append(message)
+                # A subclass gets a whole answer as the service gave it, and may redact it.
+                self._lent.append(message if streaming or calls_in(message) else choices[0])
             if not calls_in(message):
                 return
             chat_history.add_message(message)

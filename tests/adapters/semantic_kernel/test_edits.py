@@ -59,6 +59,13 @@ class Screening(ChatCompletionAgent):
         return await super().get_response(messages, **options)
 
 
+class Redacting(ChatCompletionAgent):
+    async def get_response(self, messages, **options):
+        response = await super().get_response(messages, **options)
+        response.message.content = response.message.content.replace("4111", "####")
+        return response
+
+
 def subclassed(kind, model, like):
     plugins = list(like.kernel.plugins.values())
     return kind(name="clerk", service=chat_service(model.url), plugins=plugins)
@@ -106,6 +113,12 @@ async def test_a_filter_cannot_change_a_call_that_waits(model, make, host, place
 @pytest.mark.parametrize(("kind", "script"), [(Adding, ["One."]), (Screening, ["Yes.", "One."])])
 async def test_a_subclass_keeps_the_callers_words(model, make, host, kind, script):
     await assert_sent_as_alone(model, host, subclassed(kind, model, make()), script * 2, 2)
+
+
+async def test_what_a_subclass_makes_of_its_answer_is_stored(model, make, host):
+    agent = subclassed(Redacting, model, make())
+
+    await assert_sent_as_alone(model, host, agent, ["It is 4111.", "Bye."], 2)
 
 
 async def test_a_subclass_rewrites_the_input_once_across_a_pause(model, make, host, place_order):
