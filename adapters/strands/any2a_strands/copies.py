@@ -16,7 +16,7 @@ from weakref import WeakSet
 
 from pydantic import ValidationError
 from strands import Agent, ModelRetryStrategy
-from strands.hooks import AfterModelCallEvent
+from strands.hooks import AfterInvocationEvent, AfterModelCallEvent, MessageAddedEvent
 from strands.middleware import InvokeModelStage
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
@@ -142,12 +142,21 @@ def may_change_its_text(agent: Agent) -> bool:
     """Whether anything sees a response after it has streamed, and so could be a guard."""
     hooks = agent.hooks.get_callbacks_for(AfterModelCallEvent(agent=agent))
     layers = agent._middleware_registry._handlers.get(InvokeModelStage, ())
+    registered = agent.hooks._registered_callbacks
+    later = [*registered.get(MessageAddedEvent, ()), *registered.get(AfterInvocationEvent, ())]
     config = agent.model.get_config()
     return (
         any(not isinstance(getattr(hook, "__self__", None), ModelRetryStrategy) for hook in hooks)
         or any(layer.phase == "output" for layer in layers)
+        or any(layer.phase == "wrap" and _is_owners(layer.handler) for layer in layers)
+        or any(_is_owners(entry.callback) for entry in later)
+        or _is_owners(agent.stream_async)
         or (isinstance(config, dict) and bool(config.get("guardrail_id")))
     )
+
+
+def _is_owners(function: object) -> bool:
+    return not str(getattr(function, "__module__", "")).startswith("strands.")
 
 
 def has_output_model(agent: Agent) -> bool:

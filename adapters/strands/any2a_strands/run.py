@@ -46,13 +46,23 @@ async def run_agent(agent: Agent, run: Run, state: dict[str, Any]) -> Answer | P
         prompt = agent.messages.pop()["content"]
     try:
         with _tool_errors_first(run):
-            events = agent.stream_async(prompt, invocation_state=state)
-            result: AgentResult = await _follow(events, run, streams=streams)
+            if type(agent).invoke_async is Agent.invoke_async:
+                events = agent.stream_async(prompt, invocation_state=state)
+                result: AgentResult = await _follow(events, run, streams=streams)
+            else:  # A stream would go past what the subclass does to the prompt and the result.
+                result = await agent.invoke_async(_plain(prompt), invocation_state=state)
     except MaxTokensReachedException:
         return Answer(text_of(agent.messages[-1]["content"]), truncated=True)
     finally:
         run.save()
     return paused(result.interrupts) if result.interrupts else _answer(result, watcher.truncated)
+
+
+def _plain(prompt: Any) -> Any:
+    match prompt:
+        case [{"text": str(text)}]:
+            return text
+    return prompt
 
 
 async def run_team(team: Graph | Swarm, run: Run, state: dict[str, Any]) -> Answer | Paused:
