@@ -82,6 +82,15 @@ def _tools_of(agent: Any) -> list[AnyTool]:
     return list(agent._tools if isinstance(agent, ToolCallingAgent) else agent.meta.tools)
 
 
+def guards_of(agent: Any) -> list[object]:
+    """The middleware of an agent and of its model, and what listens for the model's responses."""
+    if not isinstance(agent, KNOWN_AGENTS):
+        return list(agent.middlewares)
+    model = agent._input.llm if isinstance(agent, ReActAgent) else agent._llm
+    listeners = [each for each in model.emitter._listeners if each.raw == "success"]
+    return [*agent.middlewares, *model.middlewares, *listeners]
+
+
 def keeps_steps(agent: AnyAgent) -> bool:
     return getattr(agent, "_save_intermediate_steps", not isinstance(agent, ReActAgent))
 

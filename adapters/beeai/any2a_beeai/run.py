@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from beeai_framework.agents import AgentOutput, AnyAgent
 from beeai_framework.agents.react import ReActAgent
-from beeai_framework.backend import AnyMessage, ChatModelOutput, ToolMessage
+from beeai_framework.backend import AnyMessage, ChatModelOutput, ToolMessage, UserMessage
 from beeai_framework.context import RunContext
 from beeai_framework.errors import FrameworkError
 from beeai_framework.middleware.trajectory import GlobalTrajectoryMiddleware
@@ -18,7 +18,14 @@ from pydantic import BaseModel
 
 from any2a.adapter import Delta, Emit, ToolCall, ToolGate, Turn, unwrapped
 from any2a_beeai.calls import Console, call_tool
-from any2a_beeai.copies import KNOWN_AGENTS, AskHandler, agent_behind, copy_agent, keeps_steps
+from any2a_beeai.copies import (
+    KNOWN_AGENTS,
+    AskHandler,
+    agent_behind,
+    copy_agent,
+    guards_of,
+    keeps_steps,
+)
 from any2a_beeai.model import FINAL_ANSWER, ServedModel
 from any2a_beeai.remote import RemoteAgentTool
 from any2a_beeai.state import Conversation, as_message
@@ -51,7 +58,8 @@ class AgentRun:
         """The agent's output, or `None` if the gate has stopped. `emit` gets deltas."""
         agent, messages = self._agent, self._conversation.messages
         self.wants_text = not isinstance(options.get("expected_output"), type)
-        self.emit = emit if self.wants_text and _may_stream(agent) else None
+        is_plain = _is_unguarded(agent)
+        self.emit = emit if self.wants_text and is_plain else None
         console = Console(self.gate)
         # BeeAI wraps what the owner's middleware raises, in its own errors and in groups.
         with self.cleanup, unwrapped(FrameworkError, BaseExceptionGroup):
@@ -64,6 +72,7 @@ class AgentRun:
             agent.memory = await agent.memory.clone()
             if earlier := list(map(as_message, messages[: self._input])):
                 await agent.memory.add_many(earlier)
+            before = list(agent.memory.messages)
             running = agent.run([as_message(messages[self._input])], **options)
             if self.emit:
                 running.on(FINAL_ANSWER, self._on_answer).on("partial_update", self._on_line)
@@ -78,11 +87,24 @@ class AgentRun:
         if self.gate.stopped:
             return None
         self._end_round([])
+        if not is_plain:
+            self._keep_input(before, agent.memory.messages)
         if not keeps_steps(agent):
             del messages[self._input + 1 :]
         if text := output.last_message.text:
             self._conversation.say("assistant", text)
         return output
+
+    def _keep_input(self, before: Sequence[AnyMessage], after: Sequence[AnyMessage]) -> None:
+        """Store the input's text as the memory has it, since a guard sees each input only once."""
+        known, messages = set(map(id, before)), self._conversation.messages
+        new = (each for each in after if isinstance(each, UserMessage) and id(each) not in known)
+        if (said := next(new, None)) is None or not said.text:
+            return
+        content: Any = said.text
+        if isinstance(parts := messages[self._input]["content"], list):
+            content = [{"type": "text", "text": content}, *(p for p in parts if "text" not in p)]
+        messages[self._input] = {"role": "user", "content": content}
 
     def before_request(self, sent: Sequence[AnyMessage]) -> AnyMessage | None:
         """The stored response that stands in for this request, if there is one."""
@@ -211,7 +233,7 @@ class AgentRun:
             self.emit(Delta(event.update.value))
 
 
-def _may_stream(agent: AnyAgent) -> bool:
-    """Not if the owner's code can still change or block the answer."""
-    only_logs = all(isinstance(each, GlobalTrajectoryMiddleware) for each in agent.middlewares)
+def _is_unguarded(agent: AnyAgent) -> bool:
+    """Not if the owner's code can change the input, or still change or block the answer."""
+    only_logs = all(isinstance(each, GlobalTrajectoryMiddleware) for each in guards_of(agent))
     return only_logs and any(type(agent).run is kind.run for kind in KNOWN_AGENTS)

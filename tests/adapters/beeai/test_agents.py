@@ -336,3 +336,40 @@ def test_a_models_cache_does_not_upset_a_pause(model, make, host, place_order, d
     texts = [remote.ask_sync(word, after=remote.ask_sync("Order.")).text for word in ("yes", "no")]
 
     assert (texts, done) == (["ordered LAMP", DENIED], ["order LAMP"])
+
+
+def redact(messages):
+    for part in (part for message in messages for part in message.content):
+        part.text = part.text.replace("4111", "####")
+
+
+def on_own(name, listen):
+    return lambda run: run.emitter.on(create_internal_event_matcher(name, run.instance), listen)
+
+
+@pytest.mark.parametrize("kind", [LiteAgent, RequirementAgent])
+async def test_an_input_stays_as_middleware_has_redacted_it(model, make, host, kind):
+    guard = on_own("start", lambda event, _: redact(event.input["input"]))
+    build = make if kind is RequirementAgent else LiteAgent
+    remote = host(build(llm=chat_model(model.url), middlewares=[guard]), name="clerk")
+    model.play(["Noted.", "Bye."])
+
+    await remote.ask("Thanks.", after=await remote.ask("Card 4111."))
+
+    assert model.requests[-1].texts("user") == ["Card ####.", "Thanks."]
+
+
+@pytest.mark.parametrize("as_middleware", [False, True])
+async def test_what_a_models_guard_redacts_is_not_streamed(model, host, as_middleware):
+    llm = chat_model(model.url)
+    if as_middleware:
+        llm.middlewares.append(on_own("success", lambda event, _: redact(event.output.output)))
+    else:
+        llm.emitter.on("success", lambda event, _: redact(event.value.output))
+    model.play(["It is 4111."])
+    remote = host(LiteAgent(llm=llm, name="clerk"))
+
+    *events, reply = [event async for event in remote.stream("Which card?")]
+
+    assert reply.text == "It is ####."
+    assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))
