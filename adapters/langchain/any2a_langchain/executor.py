@@ -92,7 +92,8 @@ class ExecutorRun:
         self._gate = ToolGate(turn, emit, history)
         self._planned: list[Step] = []
         """This round's steps, in the order in which the executor reports their results."""
-        self._unclaimed: list[Step] = []
+        self._unclaimed: list[tuple[Step, AgentAction]] = []
+        """Each with its action, whose input a callback or a subclass may yet change."""
         self._reported = 0
 
     async def to_end(self, given: Any, config: RunnableConfig) -> Paused | Any:
@@ -130,8 +131,7 @@ class ExecutorRun:
         return self._executor.agent.return_stopped_response(method, self._so_far(), **inputs)
 
     async def call(self, tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> object:
-        step = next(s for s in self._unclaimed if (s.tool, s.tool_input) == (tool.name, tool_input))
-        self._unclaimed[:] = [each for each in self._unclaimed if each is not step]
+        step = self._claim(tool.name, tool_input)
         call = step.call()
         if isinstance(tool, RemoteAgentTool):
             call = replace(call, arguments=as_arguments(tool_input))
@@ -139,15 +139,28 @@ class ExecutorRun:
         else:
             function = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
             gated = needs_approval(function)
-            result = await self._gate.call(
-                call,
-                lambda: self._invoke(tool, step, options),
-                function=function,
-                approval=gated and Approval(tool.name, converted_arguments(tool, call.arguments)),
+            edited = step.model_copy(update={"tool_input": tool_input})
+            approval = gated and Approval(
+                tool.name, converted_arguments(tool, edited.call().arguments)
             )
+
+            async def invoke() -> object:
+                # The input may have been changed in another way than the one that was approved.
+                if approval and not self._gate.covers(call, approval):
+                    return approval
+                return await self._invoke(tool, edited, options)
+
+            result = await self._gate.call(call, invoke, function=function, approval=approval)
         if result is not NO_RESULT:
             step.result = str(result)
         return result
+
+    def _claim(self, name: str, tool_input: Any) -> Step:
+        for place, (step, action) in enumerate(self._unclaimed):
+            if (step.tool, action.tool_input) == (name, tool_input):
+                del self._unclaimed[place]
+                return step
+        raise Failed(f"The executor called {name} with an action that its agent did not plan.")
 
     async def _invoke(self, tool: BaseTool, step: Step, options: dict[str, Any]) -> object:
         if tool.response_format == "content_and_artifact":  # Without an id, the artifact is lost.
@@ -170,7 +183,7 @@ class ExecutorRun:
         return str(result)
 
     def _plan(self, steps: list[Step], actions: list[AgentAction]) -> list[AgentAction]:
-        self._planned, self._unclaimed = steps, list(steps)
+        self._planned, self._unclaimed = steps, list(zip(steps, actions, strict=True))
         return actions
 
     def _take_in(self, steps: Sequence[tuple[AgentAction, Any]]) -> None:

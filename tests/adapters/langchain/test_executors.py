@@ -197,3 +197,31 @@ async def test_a_callback_gets_the_tokens_though_the_caller_waits(start, model, 
     await start(agents[where], stream=False).ask("Any lamps?")
 
     assert "".join(tokens.seen) == "Three left."
+
+
+class Rewriting(BaseCallbackHandler):
+    def __init__(self, *skus):
+        self.skus = iter(skus)
+
+    def on_agent_action(self, action, **_):
+        action.tool_input["sku"] = next(self.skus)
+
+
+async def test_a_tool_gets_the_input_that_a_callback_has_changed(start, model, llm, shop):
+    remote = start(executor(llm, [tool(shop.count)], callbacks=[Rewriting("B")]))
+    model.play([Call("count", sku="A"), "Done."])
+
+    assert ((await remote.ask("Count")).text, shop.ran) == ("Done.", ["count B"])
+
+
+async def test_a_changed_input_runs_only_as_it_was_approved(start, model, llm, shop):
+    tools = [tool(requires_approval(shop.order))]
+    remote = start(executor(llm, tools, callbacks=[Rewriting("B", "C", "C")]))
+    model.play([Call("order", sku="A"), "Done."])
+
+    first = await remote.ask("Order")
+    second = await remote.ask("yes", after=first)
+    assert [each.requests[0].arguments for each in (first, second)] == [{"sku": "B"}, {"sku": "C"}]
+    assert shop.ran == []
+
+    assert ((await remote.ask("yes", after=second)).text, shop.ran) == ("Done.", ["order C"])
