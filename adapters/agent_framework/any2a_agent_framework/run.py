@@ -209,6 +209,8 @@ def may_stream(agent: Agent[Any]) -> bool:
     """Not if the answer is JSON, or if the owner's code can still change or block it."""
     middleware = [*(agent.middleware or ()), *getattr(agent.client, "chat_middleware", ())]
     harmless = all(isinstance(m, FunctionMiddleware | ToolApprovalMiddleware) for m in middleware)
+    last_words = (type(provider).after_run.__module__ for provider in agent.context_providers)
+    harmless &= all(module.startswith("agent_framework") for module in last_words)
     return harmless and type(agent).run is Agent.run and not output_format(agent)
 
 

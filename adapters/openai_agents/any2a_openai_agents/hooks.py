@@ -8,6 +8,7 @@ from typing import Any
 
 from agents import (
     Agent,
+    AgentHooks,
     ItemHelpers,
     ModelBehaviorError,
     ModelResponse,
@@ -84,6 +85,12 @@ class Recorder(RunHooks[Any]):
         arguments = parse_arguments(context.tool_arguments)
         call = ToolCall(context.tool_call_id, context.tool_name, arguments)
         return call if call in self.history.open_calls() else None
+
+    def shows_responses(self, agent: Agent[Any]) -> bool:
+        """Whether a hook of the owner's gets each response, which it can change in place."""
+        stock = RunHooks.on_llm_end, AgentHooks.on_llm_end
+        theirs = filter(None, [self._their_hooks, agent.hooks])
+        return any(type(hooks).on_llm_end not in stock for hooks in theirs)
 
     def raise_errors(self) -> None:
         for error in self.errors.values():

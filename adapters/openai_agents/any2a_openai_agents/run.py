@@ -145,4 +145,4 @@ def _stop_reason(error: ModelBehaviorError) -> str | None:
 def _streams(agent: Agent[Any], recorder: Recorder) -> bool:
     """Whether an agent's text is an answer as it stands."""
     guarded = agent.output_guardrails or recorder.their_config.output_guardrails
-    return agent.output_type in (None, str) and not guarded
+    return agent.output_type in (None, str) and not (guarded or recorder.shows_responses(agent))

@@ -17,7 +17,7 @@ from agent_framework import (
     tool,
 )
 
-from any2a import RemoteAgentError, to_a2a
+from any2a import Delta, RemoteAgentError, to_a2a
 from any2a.testing import Call, Fail
 from any2a.testing.contract.stage import repeat_results
 from any2a_agent_framework import AgentFrameworkAdapter
@@ -235,3 +235,18 @@ def test_a_sub_agent_that_shares_the_session_still_does(model, make, host):
 
 def test_a_turn_is_freed_when_it_ends(make, is_turn_freed):
     assert is_turn_freed(AgentFrameworkAdapter(make()))
+
+
+async def test_what_a_provider_redacts_is_not_streamed(model, make, host):
+    class Redacting(ContextProvider):
+        async def after_run(self, *, context, **_):
+            [content] = context.response.messages[-1].contents
+            content.text = content.text.replace("4111", "####")
+
+    model.play(["It is 4111."])
+    remote = host(make(context_providers=[Redacting("cards")]))
+
+    *events, reply = [event async for event in remote.stream("Which card?")]
+
+    assert reply.text == "It is ####."
+    assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))

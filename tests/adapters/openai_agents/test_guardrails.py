@@ -3,9 +3,9 @@
 import asyncio
 
 import pytest
-from agents import GuardrailFunctionOutput, RunConfig, input_guardrail
+from agents import AgentHooks, GuardrailFunctionOutput, RunConfig, RunHooks, input_guardrail
 
-from any2a import State
+from any2a import Delta, State
 from any2a.testing import Call
 from any2a_openai_agents import OpenAIAgentsAdapter
 from tests.adapters.ending import ended
@@ -84,3 +84,22 @@ def test_a_blocked_answer_that_was_a_tools_is_not_remembered(make, model, host, 
     clerk.ask_sync("Pardon?", after=ended(clerk, "How many?"))
 
     assert model.requests[-1].texts("tool") == ["A guardrail blocked this."]
+
+
+@pytest.mark.parametrize("kind", [RunHooks, AgentHooks])
+async def test_what_a_hook_redacts_is_not_streamed(make, model, host, kind):
+    class Redacting(kind):
+        async def on_llm_end(self, context, agent, response):
+            [part] = response.output[0].content
+            part.text = part.text.replace("4111", "####")
+
+    model.play(["It is 4111."])
+    hooks = Redacting()
+    remote = host(
+        make(hooks=hooks) if kind is AgentHooks else OpenAIAgentsAdapter(make(), hooks=hooks)
+    )
+
+    *events, reply = [event async for event in remote.stream("Which card?")]
+
+    assert reply.text == "It is ####."
+    assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))
