@@ -78,6 +78,7 @@ class PydanticAIAdapter(ChatAdapter[Messages]):
         self._deps = per_turn("deps", deps)
         self._kept_deps = KeptDeps(agent.deps_type, keep_deps)
         self._usage_limits = usage_limits
+        self._edits_history = guards.may_edit_history(agent.root_capability)
 
     @classmethod
     def serves(cls, candidate: object) -> bool:
@@ -87,7 +88,7 @@ class PydanticAIAdapter(ChatAdapter[Messages]):
         return await describe(self._agent)
 
     def load(self, state: bytes | None) -> Messages:
-        return Messages(state)
+        return Messages(state, may_be_edited=self._edits_history)
 
     async def step(self, history: Messages, turn: Turn, emit: Emit) -> Answer | Paused:
         deps = self._kept_deps.restore(await self._deps(turn), history.kept_deps)

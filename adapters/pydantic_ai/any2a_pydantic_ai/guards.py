@@ -1,4 +1,7 @@
-"""Whether anything of the agent's can still change the model's text, or hold it back."""
+"""Whether anything of the agent's can still change the model's text, or hold it back.
+
+Also whether it can change the history.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -12,6 +15,7 @@ from pydantic_ai.capabilities import (
     AbstractCapability,
     Hooks,
     ModelFallback,
+    ProcessHistory,
     RetryOnModelErrors,
     WrapperCapability,
 )
@@ -74,6 +78,14 @@ def may_change_text(capability: AbstractCapability[Any]) -> bool:
         registered = _private(capability, "_registry", otherwise=_HOOKS_AFTER_THE_TEXT)
         return any(hook in registered for hook in _HOOKS_AFTER_THE_TEXT)
     return False
+
+
+def may_edit_history(capability: AbstractCapability[Any]) -> bool:
+    """Whether the owner's code gets the earlier messages, which it can change in place."""
+    hooks = ("before_model_request", "prepare_model_request", "wrap_model_request")
+    leaves: list[AbstractCapability[Any]] = []
+    capability.apply(leaves.append)
+    return any(isinstance(c, ProcessHistory | Hooks) or _overrides(type(c), hooks) for c in leaves)
 
 
 def _holds_a_guard(capability: AbstractCapability[Any]) -> bool:

@@ -40,9 +40,11 @@ class Messages:
 
     It is stored as JSON that `ConversationTypeAdapter` reads, with each message on a line of its
     own, so that a turn encodes only the messages that it adds or replaces, and parses few more.
+    One that `may_be_edited` in place is parsed and encoded whole.
     """
 
-    def __init__(self, state: bytes | None) -> None:
+    def __init__(self, state: bytes | None, *, may_be_edited: bool = False) -> None:
+        self._may_be_edited = may_be_edited
         self.messages: list[ModelMessage] = []
         self.waiting: DeferredToolRequests | None = None
         """The calls that the last run paused for."""
@@ -86,7 +88,7 @@ class Messages:
 
     def _settled(self) -> list[ModelMessage]:
         """The messages before the model's last. Later ones may still be changed in place."""
-        return self.messages[: max(self._after_model() - 1, 0)]
+        return [] if self._may_be_edited else self.messages[: max(self._after_model() - 1, 0)]
 
     def open_calls(self) -> Sequence[ToolCall]:
         place = self._after_model()

@@ -7,6 +7,7 @@ from pydantic_ai import (
     ApprovalRequired,
     ToolReturn,
 )
+from pydantic_ai.capabilities import ProcessHistory
 
 from any2a import RemoteAgentError
 from any2a.testing import Call, Fail
@@ -41,3 +42,18 @@ async def test_a_denial_outlives_a_failure_of_the_next_input(agent_with, model, 
 
     assert "did not approve" in model.requests[-1].transcript
     assert "Something refused" not in model.requests[-1].transcript
+
+
+async def test_a_processors_change_to_an_earlier_message_is_stored(agent_with, model, served):
+    def forget_on_request(messages):
+        if messages[-1].parts[-1].content == "Forget my card.":
+            messages[0].parts[-1].content = "Card ####."
+        return messages
+
+    model.play(["Noted.", "Forgotten.", "Bye."])
+    remote, reply = served(agent_with(capabilities=[ProcessHistory(forget_on_request)])), None
+
+    for text in ("Card 4111.", "Forget my card.", "Thanks."):
+        reply = await remote.ask(text, after=reply)
+
+    assert model.requests[-1].texts("user") == ["Card ####.", "Forget my card.", "Thanks."]
