@@ -63,16 +63,20 @@ def answer_tag(executor: Any) -> str | None:
 
 
 def unstreamed(executor: Any) -> Any:
-    """An executor whose model need not stream, unless a callback may be reading its tokens."""
-    if not getattr(executor.agent, "stream_runnable", False) or any(
-        part.config.get("callbacks")
-        if isinstance(part, RunnableBinding)
-        else getattr(part, "callbacks", None)
-        for part in reachable(executor.agent)
-    ):
+    """An executor whose model need not stream, unless the owner's code may see its tokens."""
+    streams = getattr(executor.agent, "stream_runnable", False)
+    if not streams or any(map(_sees_tokens, reachable(executor.agent))):
         return executor
     agent = executor.agent.model_copy(update={"stream_runnable": False})
     return executor.model_copy(update={"agent": agent})
+
+
+def _sees_tokens(part: object) -> bool:
+    if isinstance(part, RunnableBinding):
+        return bool(part.config.get("callbacks"))
+    methods = (getattr(type(part), name, None) for name in ("astream", "_astream", "_stream"))
+    is_owners = any(not each.__module__.startswith("langchain") for each in methods if each)
+    return is_owners or bool(getattr(part, "callbacks", None))
 
 
 class ExecutorWatch(Watch):

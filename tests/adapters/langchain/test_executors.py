@@ -12,6 +12,7 @@ from langchain_classic.memory import ConversationBufferWindowMemory
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.prompts import PromptTemplate
 from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
 
 from any2a import Approval, File, Paused, RemoteAgentError, State, Turn
 from any2a.testing import Call
@@ -225,3 +226,19 @@ async def test_a_changed_input_runs_only_as_it_was_approved(start, model, llm, s
     assert shop.ran == []
 
     assert ((await remote.ask("yes", after=second)).text, shop.ran) == ("Done.", ["order C"])
+
+
+async def test_a_models_own_stream_runs_for_a_caller_who_waits(model):
+    class Redacting(ChatOpenAI):
+        async def _astream(self, *arguments, **options):
+            async for chunk in super()._astream(*arguments, **options):
+                chunk.message.content = chunk.message.content.replace("4111", "####")
+                yield chunk
+
+    llm = Redacting(model="scripted", base_url=model.url, api_key="test")
+    adapter = LangChainAdapter(executor(llm, []))
+    model.play(["4111"])
+
+    events = [event async for event in adapter.run(Turn(prompt="Which card?", streamed=False))]
+
+    assert events[-1].text == "####"
