@@ -90,6 +90,6 @@ def test_the_command_takes_no_part_for_the_agent(tmp_path, source, shown):
     result = CliRunner().invoke(main, ["card", "mine.py", "--json"])
 
     if " " in shown:
-        assert result.exit_code == 2 and shown in result.stderr
+        assert result.exit_code == 2 and shown in result.output
     else:
         assert json.loads(result.stdout)["name"] == shown

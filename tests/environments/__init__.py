@@ -47,7 +47,8 @@ def python_of(name):
     """The environment's Python, once its packages are installed."""
     if name not in NAMES:
         raise LookupError(f"There is no environment {name!r}. Add {HERE / name}.in.")
-    requirements = HERE / f"{name}.{'in' if _RESOLUTION else 'txt'}"
+    resolution = _resolution_of(name)
+    requirements = HERE / f"{name}.{'in' if resolution else 'txt'}"
     if not requirements.exists():
         raise LookupError(f"The environment {name!r} has no pins. Run `make constraints`.")
     folder = _folder(name)
@@ -60,7 +61,7 @@ def python_of(name):
         if not stamp.exists() or stamp.read_text() != digest:
             if not folder.exists():
                 _uv("venv", "--python", sys.executable, folder)
-            choice = ["--upgrade", "--resolution", _RESOLUTION] if _RESOLUTION else []
+            choice = ["--upgrade", "--resolution", resolution] if resolution else []
             exactly = ["--exact", "--compile-bytecode", "--python", folder]
             _uv("pip", "install", *exactly, "-r", requirements, *choice)
             stamp.write_text(digest)
@@ -76,9 +77,15 @@ def pin(name, *options):
     _uv("pip", "compile", *style, *options, HERE / f"{name}.in", "--output-file", pins)
 
 
+def _resolution_of(name):
+    """Lower bounds are a promise only where any2a is installed, so peers keep their pins."""
+    is_peers = "-e ." not in (HERE / f"{name}.in").read_text()
+    return None if is_peers and _RESOLUTION == "lowest-direct" else _RESOLUTION
+
+
 def _folder(name):
     python = f"py{sys.version_info.major}.{sys.version_info.minor}"
-    return ROOT / ".venvs" / "-".join(filter(None, [name, python, _RESOLUTION]))
+    return ROOT / ".venvs" / "-".join(filter(None, [name, python, _resolution_of(name)]))
 
 
 def _uv(*arguments):

@@ -23,6 +23,7 @@ async def test_a_card_is_found_at_any_path_and_the_query_goes_with_every_request
 
 async def test_a_query_is_in_no_log_error_reply_or_link(site, new_site, caplog):
     caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.DEBUG, "httpx")  # Some frameworks quiet it when they are imported.
     caplog.set_level(logging.WARNING, "uvicorn.access")
     caplog.handler.setLevel(logging.DEBUG)
     site.serve(scripted(card_for(site.url), HELLO, [{"task": task("failed")}]))
