@@ -79,8 +79,9 @@ def pin(name, *options):
 
 def _resolution_of(name):
     """Lower bounds are a promise only where any2a is installed, so peers keep their pins."""
-    is_peers = "-e ." not in (HERE / f"{name}.in").read_text()
-    return None if is_peers and _RESOLUTION == "lowest-direct" else _RESOLUTION
+    if _RESOLUTION == "lowest-direct" and "-e ." not in (HERE / f"{name}.in").read_text():
+        return None
+    return _RESOLUTION
 
 
 def _folder(name):
