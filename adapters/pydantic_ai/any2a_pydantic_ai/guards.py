@@ -83,15 +83,18 @@ def may_change_text(capability: AbstractCapability[Any]) -> bool:
 def may_edit_history(capability: AbstractCapability[Any]) -> bool:
     """Whether the owner's code gets the earlier messages, which it can change in place."""
     hooks = ("before_model_request", "prepare_model_request", "wrap_model_request")
-    leaves: list[AbstractCapability[Any]] = []
-    capability.apply(leaves.append)
+    leaves = _leaves(capability)
     return any(isinstance(c, ProcessHistory | Hooks) or _overrides(type(c), hooks) for c in leaves)
 
 
 def _holds_a_guard(capability: AbstractCapability[Any]) -> bool:
+    return any(map(may_change_text, _leaves(capability)))
+
+
+def _leaves(capability: AbstractCapability[Any]) -> list[AbstractCapability[Any]]:
     leaves: list[AbstractCapability[Any]] = []
     capability.apply(leaves.append)
-    return any(map(may_change_text, leaves))
+    return leaves
 
 
 def _judges_responses(owner: object) -> bool:
