@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from any2a.adapter.errors import contained
@@ -10,6 +11,8 @@ from any2a.adapter.threads import on_this_loop
 
 Emit: TypeAlias = Callable[[Event], None]
 """Sends a `Delta` or a `Progress` to the caller. Safe from any thread."""
+
+Work: TypeAlias = Callable[[Emit], Coroutine[Any, Any, Answer | Paused]]
 
 
 def as_answer(result: object) -> Answer:
@@ -26,14 +29,36 @@ def as_result(result: object) -> Answer | Paused:
     return result if isinstance(result, Paused) else as_answer(result)
 
 
-async def as_events(
-    work: Callable[[Emit], Coroutine[Any, Any, Answer | Paused]],
-) -> AsyncGenerator[Event, None]:
+def as_events(work: Work) -> AsyncGenerator[Event, None]:
     """Run `work(emit)`. Yield each event that it emits, as it does, and then its result.
 
     This suits a framework that reports through callbacks. Closing the generator cancels the work
     and waits for it.
     """
+    return WorkEvents(work)
+
+
+class WorkEvents(AsyncGenerator[Event, None]):
+    """Whoever has an `emit` of their own can await `work` instead, with no task and no queue."""
+
+    def __init__(self, work: Work) -> None:
+        self.work = work
+
+    @cached_property
+    def _events(self) -> AsyncGenerator[Event, None]:
+        return _through_a_queue(self.work)
+
+    async def asend(self, value: None) -> Event:
+        return await self._events.asend(value)
+
+    async def athrow(self, *error: Any) -> Event:
+        return await self._events.athrow(*error)
+
+    async def aclose(self) -> None:
+        await self._events.aclose()
+
+
+async def _through_a_queue(work: Work) -> AsyncGenerator[Event, None]:
     events: asyncio.Queue[Event | None] = asyncio.Queue()
 
     async def run() -> Answer | Paused:

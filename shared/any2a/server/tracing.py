@@ -34,12 +34,13 @@ def _join(headers: Mapping[str, str]) -> Iterator[None]:
         context.detach(token)
 
 
-@contextmanager
-def turn_span(agent: str, turn: Turn) -> Iterator[Callable[[Outcome], None]]:
+def turn_span(agent: str, turn: Turn) -> AbstractContextManager[Callable[[Outcome], None]]:
     """Gives the function that tells the span how the turn came out."""
-    if not collected():
-        yield lambda outcome: None
-        return
+    return _span(agent, turn) if collected() else nullcontext(lambda outcome: None)
+
+
+@contextmanager
+def _span(agent: str, turn: Turn) -> Iterator[Callable[[Outcome], None]]:
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": agent,

@@ -1,7 +1,7 @@
 """What is stored. These are stored formats: only add fields, each with a default."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -233,13 +233,16 @@ class Conversation:
     @classmethod
     def decode(cls, encoded: str) -> Self:
         fields = _known(cls, json.loads(encoded))
-        requests, files, pending = (fields.pop(n, {}) for n in ("requests", "files", "pending"))
-        return cls(
-            **fields,
-            requests=[OpenRequest.from_json(request) for request in requests],
-            files=[StoredFile(*file) for file in files],
-            pending={id: PendingTurn.from_json(turn) for id, turn in pending.items()},
-        )
+        for name in _NESTED.keys() & fields.keys():
+            fields[name] = _NESTED[name](fields[name])
+        return cls(**fields)
+
+
+_NESTED: dict[str, Callable[[Any], object]] = {
+    "requests": lambda requests: [OpenRequest.from_json(request) for request in requests],
+    "files": lambda files: [StoredFile(*file) for file in files],
+    "pending": lambda turns: {id: PendingTurn.from_json(turn) for id, turn in turns.items()},
+}
 
 
 def _to_json(record: object) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from any2a.adapter.files import suffix_for
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 """The images that most providers take, for `Profile.media_types`."""
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -26,7 +28,7 @@ class ToolCall:
 
 def encode_state(fields: object) -> bytes:
     """JSON values as bytes for `Turn.save`. Lone surrogates, which a model can send, become `?`."""
-    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return _COMPACT.encode(fields).encode(errors="replace")
 
 
 def file_name(name: str, media_type: str) -> str:

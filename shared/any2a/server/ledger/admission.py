@@ -1,8 +1,7 @@
 """Taking a message into its conversation, and starting its turn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from a2a.types import TaskState
 from a2a.utils.errors import InvalidParamsError, UnsupportedOperationError
@@ -32,8 +31,7 @@ _NEEDED_SIGN_IN = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Arrival:
+class Arrival(NamedTuple):
     """A message, and the terms on which this process takes it."""
 
     incoming: Incoming

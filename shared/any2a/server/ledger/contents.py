@@ -1,7 +1,7 @@
 """What a conversation holds for its agent: the state, the files and the links."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from any2a.adapter import File
 from any2a.store import StoredFile, Transaction
@@ -9,8 +9,7 @@ from any2a.store import StoredFile, Transaction
 MOST_FILES = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Contents:
+class Contents(NamedTuple):
     """A conversation as a turn finds it."""
 
     state: bytes | None
@@ -19,8 +18,7 @@ class Contents:
     files: Sequence[StoredFile]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Changes:
+class Changes(NamedTuple):
     """What a turn has made of its conversation."""
 
     state: bytes | None

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from a2a.types import Task, TaskState
 from a2a.utils.errors import TaskNotCancelableError
@@ -28,8 +28,7 @@ from any2a.store import TaskRecord, Transaction
 MOST_CRASHES = 3
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(NamedTuple):
     outcome: Outcome
     changes: Changes | None = None
     """`None` if the conversation must stay as it is."""

@@ -5,7 +5,7 @@ its process finishes the turn or is found dead.
 """
 
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from a2a.types import Task, TaskState
 from a2a.utils.errors import TaskNotFoundError
@@ -17,8 +17,7 @@ LEASE_SECONDS = 15
 """A process that has not renewed its task's lease for this long is taken for dead."""
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     """A process's right to write one turn of a task."""
 
     begun: Task

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TypeAlias, TypeVar
 
 from a2a.utils.errors import InvalidParamsError
@@ -17,6 +18,7 @@ Listener: TypeAlias = Callable[[Mark | None], None]
 """Told how a task stands, perhaps twice or late, or `None` if it is gone."""
 
 _TASK_ID = re.compile(r"[^\0]{1,256}")
+_owner_key = lru_cache(maxsize=1024)(key_of)
 
 
 class Records:
@@ -30,7 +32,7 @@ class Records:
         self._listeners: dict[str, set[Listener]] = {}
 
     def owner_key(self, caller: str | None) -> str:
-        return key_of(self.agent, caller)
+        return _owner_key(self.agent, caller)
 
     def conversation_key(self, caller: str | None, context_id: str) -> str:
         return key_of(self.agent, caller, context_id)

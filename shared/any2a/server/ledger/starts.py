@@ -1,8 +1,7 @@
 """What a process is given along with a task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from any2a.adapter import File
 from any2a.server.ledger.contents import Contents
@@ -10,20 +9,18 @@ from any2a.server.ledger.queue import Claim
 from any2a.store import Checkpoint, Opening, TaskRecord
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """What a task gets from its conversation when its turn comes."""
 
     contents: Contents
     opening: Opening
-    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    checkpoint: Checkpoint = Checkpoint()
     """How far earlier processes got with this turn."""
     attached: Sequence[File] = ()
     """What its tools attached there."""
 
 
-@dataclass(frozen=True)
-class StoredMessage:
+class StoredMessage(NamedTuple):
     """The message of a turn that another process began."""
 
     request: bytes
@@ -31,15 +28,13 @@ class StoredMessage:
     had_credentials: bool
 
 
-@dataclass(frozen=True)
-class NoTurn:
+class NoTurn(NamedTuple):
     """There is nothing to run: the message is a repeat, or its task has ended."""
 
     record: TaskRecord
 
 
-@dataclass(frozen=True)
-class Queued:
+class Queued(NamedTuple):
     """The task waits for an earlier one of its conversation."""
 
     record: TaskRecord
@@ -47,8 +42,7 @@ class Queued:
     original: StoredMessage | None = None
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     """The task has the turn."""
 
     record: TaskRecord

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from a2a.types import Message, Part, Role, SendMessageConfiguration, SendMessageRequest
 from a2a.utils.errors import InvalidParamsError
@@ -23,8 +22,7 @@ _MOST_MODES = 100
 _LARGEST_FILE_IN_HISTORY = 64 * 1024
 
 
-@dataclass(frozen=True, kw_only=True)
-class Incoming:
+class Incoming(NamedTuple):
     """A message that has passed every check that needs no store."""
 
     request: SendMessageRequest

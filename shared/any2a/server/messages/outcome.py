@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from a2a.types import Part, Task, TaskState
 
@@ -21,8 +20,7 @@ from any2a.wire.data import as_data, part_of
 from any2a.wire.parts import data_part, file_part, text_part, to_json
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     state: TaskState
     says: str | Sequence[Part] = ()
     answer: Sequence[Part] = ()

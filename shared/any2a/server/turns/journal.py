@@ -53,7 +53,7 @@ class Journal:
         files = [
             file for file in changes.new_files if self._stored_files.get(file.name) is not file
         ]
-        return replace(step, changes=replace(changes, state=state, new_files=files))
+        return replace(step, changes=changes._replace(state=state, new_files=files))
 
     @property
     def can_be_set_aside(self) -> bool:

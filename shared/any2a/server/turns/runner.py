@@ -1,15 +1,18 @@
 """Running an adapter for one turn."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Protocol
 
 from a2a.types import TaskState
 
-from any2a.adapter import Adapter, Answer, Delta, Paused, Profile, Progress, Turn
+from any2a.adapter import Adapter, Answer, Delta, Emit, Event, Paused, Profile, Progress, Turn
 from any2a.adapter.errors import UnreadableState
+from any2a.adapter.results import WorkEvents
+from any2a.adapter.threads import on_this_loop
 from any2a.adapter.turn import running_turn
 from any2a.adapter.workspace import Workspace
 from any2a.server import tracing
@@ -53,15 +56,22 @@ class Runner:
         stop: asyncio.Future[Outcome],
     ) -> Outcome:
         """Setting `stop` ends the turn early, with that outcome. It is set when this returns."""
-        seconds = self.options.limits.turn_seconds
+        loop, seconds = stop.get_loop(), self.options.limits.turn_seconds
+
+        async def run_agent() -> Outcome:
+            try:
+                return await self._run_agent(turn, incoming, found, live)
+            finally:
+                _set_once(stop, STOPPED)
+
         with tracing.turn_span(self.profile.name or UNNAMED, turn) as describe:
             # A task of its own, so that the turn can end even if the agent ignores being cancelled.
-            agent = asyncio.create_task(self._run_agent(turn, incoming, found, live))
-            either: list[asyncio.Future[Any]] = [agent, stop]
-            await asyncio.wait(either, timeout=seconds, return_when="FIRST_COMPLETED")
-            late = f"The turn took longer than {seconds:g} s (Limits.turn_seconds)."
-            if not stop.done():
-                stop.set_result(STOPPED if agent.done() else failed(TimeoutError(late)))
+            agent = loop.create_task(run_agent())
+            timer = loop.call_later(seconds, _time_out, stop, seconds)
+            try:
+                await stop
+            finally:
+                timer.cancel()
             outcome = agent.result() if agent.done() else stop.result()
             if agent.cancel():
                 await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
@@ -80,7 +90,7 @@ class Runner:
         if outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED:
             remembers = turn.resumes or turn.recovers or state is not None
             preface = _sign_in_note(str(outcome.says)) if remembers else _said_again(turn)
-            outcome = replace(outcome, preface=preface)
+            outcome = outcome._replace(preface=preface)
         changes = Changes(
             state=state,
             state_format=self.adapter.state_format,
@@ -131,33 +141,56 @@ class Runner:
             return outcome_of_error(error, live.begun, files, incoming.accepts, debug=debug)
 
     async def _stream(self, turn: Turn, live: LiveTask) -> Answer | Paused:
-        clock = asyncio.get_running_loop().time
-        yield_at = 0.0
-        result = None
-        async with aclosing(self.adapter.run(turn)) as events:
-            async for event in events:
-                if result is not None:
-                    raise TypeError("The adapter went on after its Answer or Paused.")
-                if isinstance(event, Delta):
-                    if self.options.stream:
-                        live.write(event.text)
-                elif isinstance(event, Progress):
-                    if event.tool:
-                        live.break_text()
-                    if event.tool not in self.options.hidden_tools:
-                        live.report(event)
-                elif isinstance(event, Answer | Paused):
-                    result = event
-                    continue
-                else:
-                    raise TypeError(f"The adapter yielded a {type(event).__name__}, not an Event.")
-                # An agent that never awaits must not starve other callers.
-                if clock() >= yield_at:
-                    await asyncio.sleep(0)
-                    yield_at = clock() + BATCH_SECONDS / 10
-        if result is None:
+        events, show = self.adapter.run(turn), partial(self._show, live)
+        if isinstance(events, WorkEvents):
+            result: object = await events.work(on_this_loop(show))
+        else:
+            result = await _forward(events, show)
+        if not isinstance(result, Answer | Paused):
             raise TypeError("The adapter ended with no Answer or Paused.")
         return result
+
+    def _show(self, live: LiveTask, event: Event) -> None:
+        if isinstance(event, Delta):
+            if self.options.stream:
+                live.write(event.text)
+        elif isinstance(event, Progress):
+            if event.tool:
+                live.break_text()
+            if event.tool not in self.options.hidden_tools:
+                live.report(event)
+        else:
+            raise TypeError(f"The adapter yielded a {type(event).__name__}, not an Event.")
+
+
+async def _forward(events: AsyncGenerator[Event, None], show: Emit) -> Answer | Paused | None:
+    """Show each event before the result, and give that."""
+    clock = asyncio.get_running_loop().time
+    yield_at = 0.0
+    result = None
+    async with aclosing(events):
+        async for event in events:
+            if result is not None:
+                raise TypeError("The adapter went on after its Answer or Paused.")
+            if isinstance(event, Answer | Paused):
+                result = event
+                continue
+            show(event)
+            # An agent that never awaits must not starve other callers.
+            if clock() >= yield_at:
+                await asyncio.sleep(0)
+                yield_at = clock() + BATCH_SECONDS / 10
+    return result
+
+
+def _time_out(stop: asyncio.Future[Outcome], seconds: float) -> None:
+    late = f"The turn took longer than {seconds:g} s (Limits.turn_seconds)."
+    _set_once(stop, failed(TimeoutError(late)))
+
+
+def _set_once(stop: asyncio.Future[Outcome], outcome: Outcome) -> None:
+    if not stop.done():
+        stop.set_result(outcome)
 
 
 def _sign_in_note(reason: str) -> str:
