@@ -5,6 +5,7 @@ functions do the plain fields themselves, and leave the others to it.
 """
 
 from base64 import b64encode
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,23 +30,34 @@ _JSON_TYPES: dict[int, type] = {
 
 def to_dict(message: Message) -> Any:
     """For a task, an event or a webhook's configuration. It knows no maps, which cards have."""
-    if message.DESCRIPTOR.file is not _A2A:
-        return message.ToJsonString() if isinstance(message, Timestamp) else MessageToDict(message)
-    return {
-        field.json_name: value if isinstance(value, str) else _written(value, field)
-        for field, value in message.ListFields()
-    }
+    fields = {}
+    for field, value in message.ListFields():
+        fields[field.json_name] = value if isinstance(value, str) else _writer(field)(value)
+    return fields
 
 
-def _written(value: Any, field: FieldDescriptor) -> Any:
-    if isinstance(value, Message):
-        return to_dict(value)
-    if isinstance(value, int):
-        named = field.enum_type and field.enum_type.values_by_number.get(value)
-        return named.name if named else value
-    if isinstance(value, bytes):
-        return b64encode(value).decode()
-    return [item if isinstance(item, str) else _written(item, field) for item in value]
+@cache
+def _writer(field: FieldDescriptor) -> Callable[[Any], Any]:
+    write = _value_writer(field)
+    return (lambda items: list(map(write, items))) if _is_list(field) else write
+
+
+def _value_writer(field: FieldDescriptor) -> Callable[[Any], Any]:
+    if kind := field.message_type:
+        if kind is Timestamp.DESCRIPTOR:
+            return Timestamp.ToJsonString
+        return to_dict if kind.file is _A2A else MessageToDict
+    if field.enum_type:
+        names = {value.number: value.name for value in field.enum_type.values}
+        return lambda number: names.get(number, number)
+    if field.type == FieldDescriptor.TYPE_BYTES:
+        return lambda data: b64encode(data).decode()
+    return lambda value: value
+
+
+def _is_list(field: Any) -> bool:
+    """Protobuf's versions have no attribute in common that tells."""
+    return hasattr(getattr(GetMessageClass(field.containing_type)(), field.name), "extend")
 
 
 def from_dict(fields: dict[str, Any], kind: type[M]) -> M:
@@ -86,13 +98,12 @@ def _keyword(value: Any, field: _Field) -> Any:
 @cache
 def _plain_fields(kind: Descriptor) -> dict[str, _Field]:
     """By JSON name. Of a `oneof` there is only the first, so that no two can clash."""
-    empty, plain = GetMessageClass(kind)(), {}
+    plain = {}
     for field in kind.fields:
         is_foreign = field.message_type and field.message_type.file is not _A2A
         is_first = not field.containing_oneof or field.containing_oneof.fields[0] is field
         if field.type in _JSON_TYPES and is_first and not is_foreign:
-            is_list = hasattr(getattr(empty, field.name), "extend")
             plain[field.json_name] = _Field(
-                field.name, _JSON_TYPES[field.type], is_list, field.message_type
+                field.name, _JSON_TYPES[field.type], _is_list(field), field.message_type
             )
     return plain

@@ -46,8 +46,8 @@ async def test_unread_replies_make_way_for_a_caller_that_reads(served, caplog, p
 
 
 async def test_a_slow_reader_is_left_alone_while_there_is_room(served, monkeypatch, caplog):
-    ticks, tick = [], outbox.Outlet._tick
-    monkeypatch.setattr(outbox.Outlet, "_tick", lambda self: (ticks.append(1), tick(self)))
+    ticks, tick = [], outbox.Outlet.tick
+    monkeypatch.setattr(outbox.Outlet, "tick", lambda self: (ticks.append(1), tick(self)))
     server = served(writer)
     async with posting(server.url, "/message:send", asking(LARGE)) as reader:
         assert await status_of(reader) == 200

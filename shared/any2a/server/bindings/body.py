@@ -2,13 +2,15 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from a2a.utils.errors import InvalidParamsError
 from pydantic import ValidationError
 from pydantic_core import from_json
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
 from any2a._limits import Limits
 from any2a.server.bindings.outbox import SMALL_BYTES
@@ -56,12 +58,12 @@ class Uploads:
     def _release(self, size: int) -> None:
         self._held -= size
 
-    async def read(self, request: Request, held: ExitStack) -> Body:
+    async def read(self, headers: Mapping[str, str], receive: Receive, held: ExitStack) -> Body:
         limits = self._limits
-        declared = request.headers.get("content-length", "")
+        declared = headers.get("content-length", "")
         if declared.isdecimal() and int(declared) > limits.body_bytes:
             raise _too_large(limits)
-        raw = await self._receive(request, held)
+        raw = await self._receive(receive, held)
         _check_shape(raw, limits)
         try:
             # Stricter than Python's parser, which lets in half characters that cannot be sent back.
@@ -69,13 +71,17 @@ class Uploads:
         except ValueError as error:
             raise NotJson(str(error)) from error
 
-    async def _receive(self, request: Request, held: ExitStack) -> bytes:
+    async def _receive(self, receive: Receive, held: ExitStack) -> bytes:
         clock = asyncio.get_running_loop().time
-        body, counted, due = bytearray(), 0, clock() + SILENCE_SECONDS
+        body, counted, due, more = bytearray(), 0, clock() + SILENCE_SECONDS, True
         try:
             async with asyncio.timeout_at(due) as patience:
-                async for chunk in request.stream():
-                    body += chunk
+                while more:
+                    message = await receive()
+                    if message["type"] == "http.disconnect":
+                        raise ClientDisconnect
+                    body += message.get("body", b"")
+                    more = message.get("more_body", False)
                     if len(body) > self._limits.body_bytes:
                         raise _too_large(self._limits)
                     if len(body) - counted > SMALL_BYTES:
@@ -84,8 +90,8 @@ class Uploads:
                         patience.reschedule(min(earned, clock() + SILENCE_SECONDS))
             return bytes(body)
         except TimeoutError:
-            message = "The request's body came too slowly. Send a large file as a URL."
-            raise Refusal(408, message, {"Connection": "close"}) from None
+            why = "The request's body came too slowly. Send a large file as a URL."
+            raise Refusal(408, why, {"Connection": "close"}) from None
         finally:
             body.clear()  # A refusal's traceback would keep it.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack, aclosing, suppress
+from functools import lru_cache
 from urllib.parse import quote, urlsplit
 
 from a2a.utils.errors import A2AError, InternalError
@@ -13,15 +14,13 @@ from any2a.adapter.files import matches
 from any2a.server import tracing
 from any2a.server.bindings.access import Access
 from any2a.server.bindings.body import Uploads
-from any2a.server.bindings.context import EXTENSION_HEADERS, RequestInfo
+from any2a.server.bindings.context import RequestHeaders, RequestInfo, protocol_of
 from any2a.server.bindings.operations import Exchange, Pending
 from any2a.server.bindings.outbox import Outbox, Outlet
 from any2a.server.bindings.replies import ReplyWriter
 from any2a.server.errors import Refusal
 from any2a.server.service import Service
 from any2a.wire.hosts import is_loopback
-
-_JSON_TYPES = ("application/json", "application/*+json")
 
 
 def address_of(request: Request) -> str:
@@ -60,44 +59,42 @@ class Gate:
         with ExitStack() as held, suppress(ClientDisconnect, OSError):  # The caller has hung up.
             async with Outlet(self._outbox) as outlet:
                 reply = ReplyWriter(receive, send, outlet)
-                held.callback(reply.close)
                 if self._service.draining:
                     reply.headers["Connection"] = "close"
                 exchange = self._binding(request)
                 try:
-                    pending = await self._let_in(request, exchange, outlet, reply, held)
-                    with tracing.joined(request.headers):
+                    info = await self._let_in(request, outlet, reply)
+                    pending = exchange.read(
+                        await self._uploads.read(info.headers, receive, held), info
+                    )
+                    with tracing.joined(info.headers):
                         await self._answer(pending, exchange, reply)
                 except (A2AError, Refusal) as error:
                     await self._report(error, exchange, reply)
+                finally:
+                    reply.close()
 
-    async def _let_in(
-        self,
-        request: Request,
-        exchange: Exchange,
-        outlet: Outlet,
-        reply: ReplyWriter,
-        held: ExitStack,
-    ) -> Pending:
-        headers, client = request.headers, request.client.host if request.client else ""
-        identity = await self._access.admit(headers, client, _host_identity(request.scope))
+    async def _let_in(self, request: Request, outlet: Outlet, reply: ReplyWriter) -> RequestInfo:
+        scope = request.scope
+        headers, (client, _) = (
+            RequestHeaders(list(scope["headers"])),
+            scope.get("client") or ("", 0),
+        )
+        identity = await self._access.admit(headers, client, _host_identity(scope))
         if identity.caller is None:
-            self._check_host(request)
-        _check_content_type(request)
-        body = await self._uploads.read(request, held)
+            self._check_host(scope, headers)
+        _check_content_type(scope, headers)
         version = headers.get("a2a-version")
-        if version is None and request.scope["query_string"]:
+        if version is None and scope["query_string"]:
             version = request.query_params.get("A2A-Version")
-        info = RequestInfo(
+        return RequestInfo(
             identity=identity,
             headers=headers,
             address=lambda: self._url or address_of(request),
-            version=version or "",
+            protocol=protocol_of(version),
             outlet=outlet,
             reply_headers=reply.headers,
         )
-        extensions = [value for name in EXTENSION_HEADERS for value in headers.getlist(name)]
-        return exchange.read(body, info.as_context(extensions))
 
     async def _answer(self, pending: Pending, exchange: Exchange, reply: ReplyWriter) -> None:
         if not isinstance(pending, AsyncGenerator):
@@ -124,11 +121,11 @@ class Gate:
             return
         await reply.whole(status, exchange.media_type, body)
 
-    def _check_host(self, request: Request) -> None:
+    def _check_host(self, scope: Scope, headers: RequestHeaders) -> None:
         """A page whose name is made to resolve to 127.0.0.1 still sends that name as `Host`."""
-        if not is_loopback((request.scope.get("server") or [""])[0]):
+        if not is_loopback((scope.get("server") or [""])[0]):
             return
-        header = request.headers.get("host", "localhost").lower()
+        header = headers.get("host", "localhost").lower()
         host = header[1:].partition("]")[0] if header[:1] == "[" else header.partition(":")[0]
         own = ("0.0.0.0", "::", self._url and urlsplit(self._url).hostname)
         if not is_loopback(host) and host not in own:
@@ -154,10 +151,14 @@ def _host_identity(scope: Scope) -> str | None:
     return str(identity)
 
 
-def _check_content_type(request: Request) -> None:
+def _check_content_type(scope: Scope, headers: RequestHeaders) -> None:
     """A page can post a form or plain text to any origin unasked, but not JSON."""
-    headers = request.headers
     has_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
-    needs_type = request.method == "POST" and (has_body or "origin" in headers)
-    if needs_type and not matches(headers.get("content-type", ""), _JSON_TYPES):
+    needs_type = scope["method"] == "POST" and (has_body or "origin" in headers)
+    if needs_type and not _is_json(headers.get("content-type", "")):
         raise Refusal(415, "Send the request with the header 'Content-Type: application/json'.")
+
+
+@lru_cache(maxsize=16)
+def _is_json(media_type: str) -> bool:
+    return matches(media_type, ("application/json", "application/*+json"))

@@ -15,13 +15,12 @@ from a2a.utils.constants import PROTOCOL_VERSION_0_3, PROTOCOL_VERSION_1_0
 from a2a.utils.errors import A2AError, InvalidRequestError
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
-from starlette.datastructures import Headers
 
 from any2a._limits import Limits
 from any2a.server import tracing
 from any2a.server.bindings.access import Access
 from any2a.server.bindings.body import SILENCE_SECONDS, Uploads
-from any2a.server.bindings.context import EXTENSION_HEADERS, RequestInfo
+from any2a.server.bindings.context import RequestHeaders, RequestInfo, protocol_of
 from any2a.server.bindings.handler import Handler
 from any2a.server.bindings.outbox import Outbox, Outlet
 from any2a.server.bindings.protobuf import parse_message
@@ -133,12 +132,10 @@ class GrpcServer:
         try:
             with ExitStack() as held:
                 async with Outlet(self._outbox) as outlet:
-                    known.context, info = await self._let_in(rpc, version, outlet)
+                    info = await self._let_in(rpc, version, outlet)
+                    known.context = info.as_context()
                     request = await self._read(rpc, method, held)
-                    with (
-                        tracing.joined(info.headers),
-                        translating(known.context, grpc.aio.BaseError),
-                    ):
+                    with tracing.joined(info.headers), translating(info, grpc.aio.BaseError):
                         await _answer(getattr(servicer, method.name)(request, rpc), rpc, outlet)
             if outlet.hung_up:
                 rpc.set_code(grpc.StatusCode.CANCELLED)
@@ -153,21 +150,19 @@ class GrpcServer:
         except A2AError as error:
             await servicer.abort_context(error, rpc)
 
-    async def _let_in(
-        self, rpc: _Rpc, version: str, outlet: Outlet
-    ) -> tuple[ServerCallContext, RequestInfo]:
+    async def _let_in(self, rpc: _Rpc, version: str, outlet: Outlet) -> RequestInfo:
         pairs = [(k, v) for k, v in rpc.invocation_metadata() or () if isinstance(v, str)]
-        headers = Headers(raw=[(name.encode(), value.encode()) for name, value in pairs])
+        headers = RequestHeaders([(name.encode(), value.encode()) for name, value in pairs])
         client = rpc.peer().rpartition(":")[0].partition(":")[2]
         info = RequestInfo(
             identity=await self._access.admit(headers, client),
             headers=headers,
             address=lambda: self._address,
-            version=headers.get("a2a-version") or version,
+            protocol=protocol_of(headers.get("a2a-version") or version),
             outlet=outlet,
         )
         info.need_protocol(version)
-        return info.as_context([v for k, v in pairs if k in EXTENSION_HEADERS]), info
+        return info
 
     async def _read(self, rpc: _Rpc, method: MethodDescriptor, held: ExitStack) -> Message:
         seconds = SILENCE_SECONDS + self._limits.body_bytes / _SLOWEST_BYTES_PER_SECOND

@@ -6,8 +6,8 @@ runs a repeated message twice, and copies and saves the whole task for every eve
 
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 from a2a import types
 from a2a.server.context import ServerCallContext
@@ -33,7 +33,8 @@ from any2a.server.turns.following import follow
 from any2a.server.webhooks.delivery import Webhooks
 from any2a.store import StoreError
 
-_Context = ServerCallContext
+_Context: TypeAlias = RequestInfo | ServerCallContext
+"""The second comes from a2a-sdk's translators, and holds the first."""
 _Config = types.TaskPushNotificationConfig
 
 
@@ -58,7 +59,7 @@ class Handler(RequestHandler):
         request.understood = True
         try:
             agent = await self._service.start()
-            card, asked = self._public_card(agent), context.requested_extensions
+            card, asked = self._public_card(agent), request.headers.extensions
             validate_required_extensions(asked, card)
             request.confirm_extensions(
                 [e.uri for e in card.capabilities.extensions if e.uri in asked]
@@ -97,7 +98,7 @@ class Handler(RequestHandler):
             webhook = await self._need_webhooks(agent).checked(
                 wishes.task_push_notification_config, request.protocol
             )
-            incoming = replace(incoming, webhook=webhook)
+            incoming = incoming._replace(webhook=webhook)
         return TurnReader(agent.engine, request, params, await agent.engine.submit(incoming))
 
     async def on_message_send(self, params: types.SendMessageRequest, context: _Context) -> Task:

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.utils.constants import JSONRPC_PARSE_ERROR_CODE, PROTOCOL_VERSION_1_0
 from a2a.utils.errors import A2AError, InvalidRequestError, MethodNotFoundError
 
 from any2a.server.bindings import v0_3
 from any2a.server.bindings.body import Body, check_part_count, unreadable
-from any2a.server.bindings.context import info_of
+from any2a.server.bindings.context import RequestInfo
 from any2a.server.bindings.handler import Handler
 from any2a.server.bindings.operations import OPERATIONS, Exchange, Pending
 from any2a.server.errors import NotJson, Refusal
@@ -24,12 +23,12 @@ class JsonRpc(Exchange):
         self._id: int | str | None = None
         self._old = False
 
-    def read(self, body: Body, context: ServerCallContext) -> Pending:
+    def read(self, body: Body, info: RequestInfo) -> Pending:
         method, params = self._open(body.json)
         check_part_count(params)
         if method in v0_3.METHODS:
             self._old, self.error_event = True, b""
-            pending = v0_3.json_rpc(self._handler, method, params, context)
+            pending = v0_3.json_rpc(self._handler, method, params, info)
             # 0.3's clients take any reply to these that is not a stream for a broken connection.
             self.streams_errors = method in v0_3.STREAMS
             return pending
@@ -40,8 +39,8 @@ class JsonRpc(Exchange):
             request = from_dict(params or {}, operation.request)
         except Exception as error:  # Protobuf's parser fails in every way.
             raise unreadable(error) from None
-        info_of(context).need_protocol(PROTOCOL_VERSION_1_0)
-        return operation.pending(self._handler, request, context)
+        info.need_protocol(PROTOCOL_VERSION_1_0)
+        return operation.pending(self._handler, request, info)
 
     def _open(self, envelope: Any) -> tuple[str, Any]:
         """Keys that JSON-RPC does not define are ignored: some clients add their own."""

@@ -6,12 +6,12 @@ from contextlib import aclosing
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from a2a import types
-from a2a.server.context import ServerCallContext
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from any2a.server.bindings.body import Body
+from any2a.server.bindings.context import RequestInfo
 from any2a.server.bindings.handler import Handler
 from any2a.server.errors import Refusal
 from any2a.wire.protojson import to_dict
@@ -30,7 +30,7 @@ class Exchange(ABC):
     """Whether even an error that comes before any result is sent in a stream."""
 
     @abstractmethod
-    def read(self, body: Body, context: ServerCallContext) -> Pending:
+    def read(self, body: Body, info: RequestInfo) -> Pending:
         """Raises an `A2AError` if the request is malformed."""
 
     def result(self, value: Any) -> Any:
@@ -46,8 +46,8 @@ class Operation(NamedTuple):
     method: str
     """Of the handler."""
 
-    def pending(self, handler: Handler, params: Any, context: ServerCallContext) -> Pending:
-        outcome = getattr(handler, self.method)(params, context)
+    def pending(self, handler: Handler, params: Any, info: RequestInfo) -> Pending:
+        outcome = getattr(handler, self.method)(params, info)
         return _events(outcome) if isinstance(outcome, AsyncGenerator) else _result(outcome, params)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextvars import Context
 from typing import Self
 
 from any2a.server.errors import Refusal, log
@@ -29,6 +30,8 @@ class Outbox:
         """In finished turns that only their streams keep in memory."""
         self.changed = asyncio.Event()
         self.line: deque[Outlet] = deque()
+        self.open: set[Outlet] = set()
+        self._ticking_on: asyncio.AbstractEventLoop | None = None
         self.newest_is_next = False
         """Room goes to each end of the line in turn: no reply waits for ever, and a crowd of
         stalled readers, each of which takes seconds to drop, does not hold up all later ones."""
@@ -36,6 +39,19 @@ class Outbox:
     @property
     def next_in_line(self) -> "Outlet":
         return self.line[-1 if self.newest_is_next else 0]
+
+    def watch(self, outlet: "Outlet") -> None:
+        """One timer serves all outlets, since most are closed long before a tick."""
+        self.open.add(outlet)
+        if self._ticking_on is not (loop := asyncio.get_running_loop()):
+            self._ticking_on = loop
+            loop.call_later(TICK_SECONDS, self._tick, context=Context())
+
+    def _tick(self) -> None:
+        self._ticking_on = None
+        for outlet in list(self.open):
+            self.watch(outlet)
+            outlet.tick()
 
     def announce(self) -> None:
         self.changed.set()
@@ -61,17 +77,14 @@ class Outlet:
         """For how long a write has waited. It goes by ticks, so a busy loop is not held against
         the reader."""
         self._scope = asyncio.timeout(None)
-        self._open = False
 
     async def __aenter__(self) -> Self:
         await self._scope.__aenter__()
-        self._open = True
-        self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+        self._outbox.watch(self)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> bool:
-        self._open = False
-        self._timer.cancel()
+        self._outbox.open.remove(self)
         self.sent()
         self._outbox.backlog -= self._backlog
         try:
@@ -81,11 +94,11 @@ class Outlet:
         return False
 
     def hang_up(self) -> None:
-        if self._open and not self.hung_up:
+        if self in self._outbox.open and not self.hung_up:
             self.hung_up = True
             self._scope.reschedule(0)
 
-    def _tick(self) -> None:
+    def tick(self) -> None:
         patience = CROWDED_STALL_SECONDS if self._outbox.crowded else STALL_SECONDS
         if self._stalled is not None:
             self._stalled += TICK_SECONDS
@@ -94,7 +107,6 @@ class Outlet:
             self.hang_up()
         elif self.on_tick:
             self.on_tick()
-        self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
 
     def take_room(self, size: int) -> bool:
         """Whether a reply of this size can be held now. `sent` gives the room back."""
@@ -127,7 +139,7 @@ class Outlet:
 
     def keep_backlog(self, size: int) -> None:
         """Count a finished turn that this stream has yet to deliver."""
-        if self._open and size > SMALL_BYTES:
+        if self in self._outbox.open and size > SMALL_BYTES:
             self._backlog += size * _COPIES
             self._outbox.backlog += size * _COPIES
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from a2a.server.context import ServerCallContext
 from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, PROTOCOL_VERSION_1_0
 from a2a.utils.error_handlers import build_rest_error_payload
 from a2a.utils.errors import A2AError
@@ -13,7 +12,7 @@ from starlette.requests import Request
 
 from any2a.server.bindings import v0_3
 from any2a.server.bindings.body import Body, check_part_count, unreadable
-from any2a.server.bindings.context import info_of
+from any2a.server.bindings.context import RequestInfo
 from any2a.server.bindings.handler import Handler
 from any2a.server.bindings.operations import OPERATIONS, Exchange, Pending
 from any2a.server.errors import Refusal
@@ -60,8 +59,8 @@ class _Rest(Exchange):
 class _NewRest(_Rest):
     media_type = A2A_JSON_MEDIA_TYPE
 
-    def read(self, body: Body, context: ServerCallContext) -> Pending:
-        info_of(context).need_protocol(PROTOCOL_VERSION_1_0)
+    def read(self, body: Body, info: RequestInfo) -> Pending:
+        info.need_protocol(PROTOCOL_VERSION_1_0)
         check_part_count(body.json)
         request, operation = self._request, OPERATIONS[self._operation]
         params = operation.request()
@@ -76,10 +75,10 @@ class _NewRest(_Rest):
                 setattr(params, name, value)
         except Exception as error:  # Protobuf's parser fails in every way.
             raise unreadable(error) from None
-        return operation.pending(self._handler, params, context)
+        return operation.pending(self._handler, params, info)
 
 
 class _OldRest(_Rest):
-    def read(self, body: Body, context: ServerCallContext) -> Pending:
+    def read(self, body: Body, info: RequestInfo) -> Pending:
         check_part_count(body.json)
-        return v0_3.rest(self._handler, self._operation, self._request, body.raw, context)
+        return v0_3.rest(self._handler, self._operation, self._request, body.raw, info)

@@ -11,7 +11,6 @@ from typing import Any, get_args
 from a2a.compat.v0_3 import types
 from a2a.compat.v0_3.request_handler import RequestHandler03
 from a2a.compat.v0_3.rest_handler import REST03Handler
-from a2a.server.context import ServerCallContext
 from a2a.utils.constants import PROTOCOL_VERSION_0_3
 from a2a.utils.errors import JSON_RPC_ERROR_CODE_MAP, A2AError, InternalError, InvalidParamsError
 from google.protobuf.json_format import ParseError
@@ -20,7 +19,7 @@ from starlette.requests import Request
 from starlette.types import Message
 
 from any2a.server.bindings.body import unreadable
-from any2a.server.bindings.context import info_of
+from any2a.server.bindings.context import RequestInfo
 from any2a.server.bindings.handler import Handler
 from any2a.server.bindings.operations import Pending
 from any2a.server.errors import Refusal, hide
@@ -76,14 +75,15 @@ _ERROR_CODES = {
 }
 
 
-def json_rpc(handler: Handler, method: str, params: Any, context: ServerCallContext) -> Pending:
+def json_rpc(handler: Handler, method: str, params: Any, info: RequestInfo) -> Pending:
     model, name = METHODS[method]
     try:
         request = model.model_validate({"id": 0, "method": method, "params": params})
     except ValidationError as error:
         raise unreadable(error) from None
-    info_of(context).need_protocol(PROTOCOL_VERSION_0_3)
-    return _guarded(getattr(RequestHandler03(handler), name)(request, context), context, _to_json)
+    info.need_protocol(PROTOCOL_VERSION_0_3)
+    pending = getattr(RequestHandler03(handler), name)(request, info.as_context())
+    return _guarded(pending, info, _to_json)
 
 
 def _to_json(result: Any) -> Any:
@@ -101,24 +101,23 @@ def json_rpc_error(error: A2AError) -> dict[str, Any]:
     return {"code": code, "message": error.message} | ({"data": error.data} if error.data else {})
 
 
-def rest(
-    handler: Handler, name: str, request: Request, body: bytes, context: ServerCallContext
-) -> Pending:
+def rest(handler: Handler, name: str, request: Request, body: bytes, info: RequestInfo) -> Pending:
     async def replay() -> Message:
         return {"type": "http.request", "body": body}
 
-    info_of(context).need_protocol(PROTOCOL_VERSION_0_3)
-    pending = getattr(REST03Handler(handler), name)(Request(request.scope, replay), context)
-    return _guarded(pending, context, lambda json: json)
+    info.need_protocol(PROTOCOL_VERSION_0_3)
+    operation = getattr(REST03Handler(handler), name)
+    pending = operation(Request(request.scope, replay), info.as_context())
+    return _guarded(pending, info, lambda json: json)
 
 
-def _guarded(pending: Pending, context: ServerCallContext, write: Callable[[Any], Any]) -> Pending:
+def _guarded(pending: Pending, info: RequestInfo, write: Callable[[Any], Any]) -> Pending:
     async def result(outcome: Awaitable[Any]) -> Any:
-        with translating(context):
+        with translating(info):
             return write(await outcome)
 
     async def stream(events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
-        with translating(context):
+        with translating(info):
             async with aclosing(events):
                 async for event in events:
                     yield write(event)
@@ -127,7 +126,7 @@ def _guarded(pending: Pending, context: ServerCallContext, write: Callable[[Any]
 
 
 @contextmanager
-def translating(context: ServerCallContext, *passes: type[Exception]) -> Iterator[None]:
+def translating(info: RequestInfo, *passes: type[Exception]) -> Iterator[None]:
     """Turn what a translator raises into one of A2A's errors."""
     expected: tuple[type[Exception], ...] = (A2AError, Refusal, *passes)
     try:
@@ -135,7 +134,7 @@ def translating(context: ServerCallContext, *passes: type[Exception]) -> Iterato
     except expected:
         raise
     except Exception as error:
-        if info_of(context).understood:
+        if info.understood:
             reference = hide(error, debug=False)
             raise InternalError(f"The reply has no form in 0.3. {reference}") from None
         if isinstance(error, ParseError):

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from a2a.server.context import ServerCallContext
 from a2a.utils.errors import A2AError
 
 from any2a.server.bindings.body import Body
+from any2a.server.bindings.context import RequestInfo
 from any2a.server.bindings.operations import Exchange, Pending
 from any2a.server.errors import Refusal
 
@@ -27,7 +27,7 @@ _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 class MarkdownExchange(Exchange):
     """Takes a JSON string. Gives a list of nodes: text, or `[tag, attributes, *nodes]`."""
 
-    def read(self, body: Body, context: ServerCallContext) -> Pending:
+    def read(self, body: Body, info: RequestInfo) -> Pending:
         if not isinstance(body.json, str):
             raise Refusal(400, "Send the Markdown as a JSON string.")
         if len(body.json) > MOST_CHARACTERS:
