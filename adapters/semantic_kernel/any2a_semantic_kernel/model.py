@@ -16,25 +16,27 @@ from any2a.adapter import Answer, Refused, Turn, Usage, check_ending, json_answe
 from any2a_semantic_kernel.content import calls_in
 
 
-def stand_in(service: Any, respond: Callable[..., AsyncIterator[list[Any]]]) -> Any:
-    """A copy of a chat service that leaves its work to `respond`. Anything else stays as it is.
+def stand_in(
+    service: Any, turn: Turn, for_agent: Callable[..., AsyncIterator[list[Any]]] | None = None
+) -> Any:
+    """A copy of a chat service that counts each request. Anything else stays as it is.
 
-    `respond` takes the service, whether to stream, and the arguments of the service's methods.
+    `for_agent` takes an agent's requests over. It is called as `ModelResponse.read` is.
     """
     if not isinstance(service, ChatCompletionClientBase):
         return service
 
-    async def whole(*args: Any, **kwargs: Any) -> list[Any]:
-        return [choices async for choices in respond(service, False, *args, **kwargs)][-1]
+    def respond(streaming: bool, *args: Any, **options: Any) -> AsyncIterator[list[Any]]:
+        # The owner's code may select a service too. The agent passes its arguments to it.
+        read = for_agent if for_agent and "arguments" in options else ModelResponse(turn).read
+        return read(service, streaming, *args, **options)
 
-    stream = partial(respond, service, True)
+    async def whole(*args: Any, **options: Any) -> list[Any]:
+        return [choices async for choices in respond(False, *args, **options)][-1]
+
+    stream = partial(respond, True)
     ours = {"get_chat_message_contents": whole, "get_streaming_chat_message_contents": stream}
     return service.model_copy(update=ours)
-
-
-def counted(service: Any, turn: Turn) -> Any:
-    """For the requests that the owner's own code makes."""
-    return stand_in(service, lambda *args, **kwargs: ModelResponse(turn).read(*args, **kwargs))
 
 
 class ModelResponse:

@@ -16,7 +16,7 @@ from semantic_kernel.prompt_template import KernelPromptTemplate, PromptTemplate
 from any2a.adapter import Delta, Emit, Failed, ToolGate
 from any2a_semantic_kernel.calls import Calls, Scope
 from any2a_semantic_kernel.content import as_input, as_message, as_stored, calls_in, is_round
-from any2a_semantic_kernel.model import ModelResponse, counted, stand_in
+from any2a_semantic_kernel.model import ModelResponse, stand_in
 from any2a_semantic_kernel.state import Conversation
 
 
@@ -36,7 +36,7 @@ class AgentRun:
     ) -> None:
         self._agent, self._conversation, self._gate, self._scope = agent, conversation, gate, scope
         self.response = ModelResponse(scope.turn)
-        services = {id: counted(each, scope.turn) for id, each in agent.kernel.services.items()}
+        services = {id: stand_in(each, scope.turn) for id, each in agent.kernel.services.items()}
         self._kernel = scope.mcp.fill(agent.kernel, services=services)
         self._pieces: list[str] = []
         self._rounds: list[Any] | None = [*takewhile(is_round, reversed(conversation.messages))]
@@ -91,23 +91,15 @@ class AgentRun:
         ours: dict[str, object] = {"kernel": kernel, "arguments": arguments}
         if type(agent) is not ChatCompletionAgent:
             # An agent adds its `service` to its kernel again whenever one of its fields is set.
-            ours["service"] = counted(agent.service, self._scope.turn)
+            ours["service"] = stand_in(agent.service, self._scope.turn)
         elif agent.instructions is not None and not agent.prompt_template:
             ours["prompt_template"] = _template(agent.instructions)
         return agent.model_copy(update=ours)
 
     def _select_service(self, function: Any = None, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         """The agent selects for no function. A prompt in its instructions or its guard has one."""
-        if function:
-            return self._kernel.select_ai_service(function, *args, **kwargs)
-        service, settings = self._agent.kernel.select_ai_service(None, *args, **kwargs)
-        return stand_in(service, self._route), settings
-
-    def _route(self, *args: Any, **options: Any) -> AsyncIterator[list[Any]]:
-        """The owner's code may select a service too. The agent passes its arguments to it."""
-        is_agent = "arguments" in options
-        respond = self._respond if is_agent else ModelResponse(self._scope.turn).read
-        return respond(*args, **options)
+        service, settings = self._agent.kernel.select_ai_service(function, *args, **kwargs)
+        return stand_in(service, self._scope.turn, None if function else self._respond), settings
 
     def _take_input(self, history: ChatHistory) -> None:
         """Store the input as a subclass has passed it on. On resuming, it is stored already."""

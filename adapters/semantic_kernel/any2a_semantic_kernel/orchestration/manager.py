@@ -20,7 +20,7 @@ from semantic_kernel.connectors.ai.chat_completion_client_base import ChatComple
 from semantic_kernel.contents import AuthorRole, ChatMessageContent
 from semantic_kernel.services.ai_service_client_base import AIServiceClientBase
 
-from any2a_semantic_kernel.model import counted
+from any2a_semantic_kernel.model import stand_in
 from any2a_semantic_kernel.orchestration.steps import Steps
 
 
@@ -33,7 +33,7 @@ class Manager:
         self._manager = manager.model_copy()
         for name, value in _attributes(manager).items():
             if isinstance(value, ChatCompletionClientBase):
-                self._set(name, counted(value, steps.scope.turn))
+                self._set(name, stand_in(value, steps.scope.turn))
             elif name in self._codecs:
                 self._set(name, deepcopy(value))
             elif isinstance(value, list | dict | set):

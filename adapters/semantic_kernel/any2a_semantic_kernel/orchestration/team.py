@@ -25,7 +25,7 @@ from semantic_kernel.contents import ChatMessageContent
 from any2a.adapter import Answer, Emit, Paused, Profile, Rejected, Tool, ToolGate, Turn, as_answer
 from any2a_semantic_kernel.calls import Scope
 from any2a_semantic_kernel.content import as_message, as_stored
-from any2a_semantic_kernel.model import counted
+from any2a_semantic_kernel.model import stand_in
 from any2a_semantic_kernel.orchestration.manager import Manager
 from any2a_semantic_kernel.orchestration.state import TeamState
 from any2a_semantic_kernel.orchestration.steps import SEEN, TRUNCATED, Member, Steps
@@ -194,7 +194,7 @@ def _afresh(transform: Any, turn: Turn) -> Any:
     if not (arguments := _structured_arguments(transform)):
         return transform
     structure, service, settings = arguments
-    return structured_outputs_transform(structure, counted(service, turn), settings)
+    return structured_outputs_transform(structure, stand_in(service, turn), settings)
 
 
 def _structured_arguments(transform: Any) -> Sequence[Any]:
