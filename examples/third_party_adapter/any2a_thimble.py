@@ -23,10 +23,9 @@ from any2a.adapter import (
     ToolGate,
     Turn,
     Usage,
+    call_unattended,
     check_ending,
-    deny_approvals,
     encode_state,
-    relay_call,
 )
 
 
@@ -133,7 +132,7 @@ def remote_tool(agent: str | RemoteAgent | Directory, **options: Any) -> thimble
 
     async def call_unserved(**arguments: Any) -> str:
         """Under Thimble's own runner nobody can be asked, so approvals are denied."""
-        return (await deny_approvals(remote, await relay_call(remote, arguments))).text
+        return await call_unattended(remote, arguments)
 
     return _RemoteTool(remote.name, remote.description, remote.parameters, call_unserved, remote)
 

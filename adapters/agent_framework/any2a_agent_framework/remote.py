@@ -5,7 +5,7 @@ from typing import Any
 from agent_framework import FunctionInvocationContext, FunctionTool
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import deny_approvals, relay_call
+from any2a.adapter import call_unattended
 
 _TOOL = "__any2a_remote__"
 
@@ -27,9 +27,7 @@ def remote_tool(
     async def ask(context: FunctionInvocationContext, **arguments: Any) -> str:
         state = context.session.state if context.session else {}
         links = state.setdefault("any2a_links", {}).setdefault(tool.name, [])
-        step = await deny_approvals(tool, await relay_call(tool, arguments, links=links))
-        links.append(step.link)
-        return step.text
+        return await call_unattended(tool, arguments, links)
 
     setattr(ask, _TOOL, tool)
     return FunctionTool(

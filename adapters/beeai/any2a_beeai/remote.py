@@ -8,7 +8,7 @@ from beeai_framework.tools import AnyTool, StringToolOutput, Tool, ToolRunOption
 from pydantic import BaseModel
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import arguments_model, deny_approvals, relay_call
+from any2a.adapter import arguments_model, call_unattended
 
 _LINKS = "any2a_links"
 
@@ -40,10 +40,9 @@ class RemoteAgentTool(Tool[BaseModel, ToolRunOptions, StringToolOutput]):
         memory = context.context.get("state", {}).get("memory")
         metas: list[dict[str, Any]] = [m.meta for m in memory.messages] if memory else [{}]
         links = [link for meta in metas for link in meta.get(_LINKS, {}).get(self.name, ())]
-        step = await relay_call(self.remote, input.model_dump(), links=links)
-        step = await deny_approvals(self.remote, step)
-        metas[-1].setdefault(_LINKS, {}).setdefault(self.name, []).append(step.link)
-        return StringToolOutput(step.text)
+        text = await call_unattended(self.remote, input.model_dump(), links)
+        metas[-1].setdefault(_LINKS, {}).setdefault(self.name, []).append(links[-1])
+        return StringToolOutput(text)
 
     async def clone(self) -> Self:
         return self

@@ -6,14 +6,14 @@ from crewai.tools import BaseTool
 from pydantic import Field, InstanceOf
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import arguments_model, deny_approvals, relay_call
+from any2a.adapter import arguments_model, call_unattended
 
 
 class RemoteAgentTool(BaseTool):
     remote: InstanceOf[RemoteTool] = Field(exclude=True)
 
     async def _run(self, **arguments: Any) -> str:
-        return (await deny_approvals(self.remote, await relay_call(self.remote, arguments))).text
+        return await call_unattended(self.remote, arguments)
 
 
 def remote_tool(

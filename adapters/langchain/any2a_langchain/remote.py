@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from pydantic import Field
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import deny_approvals, relay_call
+from any2a.adapter import call_unattended
 
 
 def remote_tool(
@@ -44,8 +44,7 @@ class RemoteAgentTool(BaseTool):
         return await super().arun(as_arguments(tool_input), *args, **kwargs)
 
     async def _arun(self, **arguments: Any) -> str:
-        step = await relay_call(self.remote, arguments)
-        return (await deny_approvals(self.remote, step)).text
+        return await call_unattended(self.remote, arguments)
 
     def _run(self, **arguments: Any) -> str:
         with ThreadPoolExecutor(1) as pool:  # This thread may be running a loop, as in a notebook.

@@ -15,7 +15,7 @@ from agents import (
 from agents.tool_context import ToolContext
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import NO_RESULT, ToolCall, deny_approvals, relay_call
+from any2a.adapter import NO_RESULT, ToolCall, call_unattended
 from any2a_openai_agents.history import parse_arguments
 from any2a_openai_agents.hooks import Recorder
 from any2a_openai_agents.team import function_tools, remote_behind
@@ -55,14 +55,12 @@ class _Invoker:
             recorder.stand_ins.add(call.id)
             return "Waiting for approval."
         links = _links(context)
-        step = await relay_call(self.remote, parse_arguments(arguments), links=links)
-        step = await deny_approvals(self.remote, step)
-        links.append(step.link)
+        text = await call_unattended(self.remote, parse_arguments(arguments), links)
         if (item := context.tool_call) is not None:
             # This goes into the history with the call, and the SDK sends it to no model.
             known = getattr(item, "provider_data", None) or {}
-            setattr(item, "provider_data", known | {_LINK: step.link})  # noqa: B010
-        return step.text
+            setattr(item, "provider_data", known | {_LINK: links[-1]})  # noqa: B010
+        return text
 
 
 def _links(context: ToolContext[Any]) -> list[str]:

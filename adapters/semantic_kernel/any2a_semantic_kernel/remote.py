@@ -9,7 +9,7 @@ from semantic_kernel.filters import FilterTypes
 from semantic_kernel.functions import KernelFunction, kernel_function
 
 from any2a import Directory, RemoteAgent, RemoteTool
-from any2a.adapter import deny_approvals, relay_call
+from any2a.adapter import call_unattended
 
 _TOOL = "__any2a_remote__"
 _LINK = "any2a_link"
@@ -44,10 +44,7 @@ class _RemotePlugin:
         self.description = tool.description
 
         async def ask(**arguments: Any) -> str:
-            links = _links.get([])
-            step = await deny_approvals(tool, await relay_call(tool, arguments, links=links))
-            links.append(step.link)
-            return step.text
+            return await call_unattended(tool, arguments, _links.get([]))
 
         self.ask = kernel_function(ask, function_name, tool.description)
         setattr(self.ask, _TOOL, tool)

@@ -34,7 +34,7 @@ from any2a.adapter.kit.gate import NO_RESULT, ToolErrors, ToolGate, check_tool_e
 from any2a.adapter.kit.gate_state import GateState
 from any2a.adapter.kit.messages import ChatHistory
 from any2a.adapter.kit.parsed import ParsedMessages
-from any2a.adapter.kit.relay import arguments_model, deny_approvals, relay_call
+from any2a.adapter.kit.relay import arguments_model, call_unattended, relay_call
 from any2a.adapter.kit.values import (
     IMAGE_TYPES,
     ToolCall,
@@ -99,12 +99,12 @@ __all__ = [
     "as_result",
     "call_as_question",
     "call_function",
+    "call_unattended",
     "check_ending",
     "check_tool_errors",
     "contained",
     "contained_tasks",
     "current_turn",
-    "deny_approvals",
     "encode_state",
     "explain_model_error",
     "file_name",

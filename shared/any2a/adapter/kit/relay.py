@@ -37,11 +37,21 @@ async def relay_call(
     return await tool.call(options.pop("message", ""), links=links, call_id=call_id, **options)
 
 
-async def deny_approvals(tool: "RemoteTool", step: RemoteStep) -> RemoteStep:
-    """Finish a step where nobody can be asked: deny what it asks, and say so in the text.
+async def call_unattended(
+    tool: "RemoteTool", arguments: Mapping[str, Any], links: list[str] | None = None
+) -> str:
+    """Call a remote tool where nobody can be asked. Each approval is denied, as the result says.
 
-    An agent that still asks after ten denials has its task canceled. The result has no approvals.
+    An agent that still asks after ten denials has its task canceled. `links` are those of the
+    conversation's earlier calls, and this call's is added to them.
     """
+    step = await _deny_approvals(tool, await relay_call(tool, arguments, links=links or ()))
+    if links is not None:
+        links.append(step.link)
+    return step.text
+
+
+async def _deny_approvals(tool: "RemoteTool", step: RemoteStep) -> RemoteStep:
     denied: list[str] = []
     for _ in range(_MOST_DENIALS):
         if not step.approvals:
