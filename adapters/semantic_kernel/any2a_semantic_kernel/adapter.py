@@ -71,12 +71,8 @@ class SemanticKernelAdapter(ChatAdapter[Conversation]):
         return isinstance(candidate, Agent | OrchestrationBase)
 
     async def describe(self) -> Profile:
-        try:
-            await self._mcp.connect(self._members[0].kernel)
-            self._tools = tools_of(self._members, self._mcp)
-        except BaseException:
-            await self._mcp.aclose()
-            raise
+        await self._mcp.connect(self._members[0].kernel)
+        self._tools = tools_of(self._members, self._mcp)
         tools = list(self._tools.values())
         if isinstance(agent := self._agent, Team):
             return agent.profile(tools)

@@ -68,6 +68,15 @@ class TestMcp:
             assert loops == [asyncio.get_running_loop()]
             assert str((await plugin.call_tool("process_id"))[0]) == f"<{reply.text}>"
 
+    def test_a_failed_start_closes_what_it_had_connected(self, make, plugin):
+        forgotten = MCPStdioPlugin("forgotten", "python")
+        adapter = SemanticKernelAdapter(make(plugins=[plugin, forgotten]), mcp_plugins=[plugin])
+
+        with pytest.raises(ValueError, match="'forgotten' has no functions"), serve(adapter):
+            pass
+
+        assert hasattr(plugin, "process_id") and plugin.session is None
+
     async def test_a_plugin_that_nobody_connects_is_an_error(self, make, plugin):
         with pytest.raises(ValueError, match=r"'process' has no functions.*mcp_plugins=\[plugin\]"):
             await tools_of(make(plugins=[plugin]))
