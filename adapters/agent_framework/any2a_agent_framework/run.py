@@ -26,15 +26,11 @@ from agent_framework import (
     ToolApprovalMiddleware,
 )
 
-from any2a.adapter import Delta, Emit, Failed, ToolGate, Turn, Usage, check_ending
+from any2a.adapter import Delta, Emit, Failed, Stopped, ToolGate, Turn, Usage, check_ending
 from any2a_agent_framework.calls import FunctionCall, for_one_run
 from any2a_agent_framework.state import Conversation, calls_in
 
 _Next = Callable[[], Awaitable[None]]
-
-
-class _Stopped(BaseException):
-    """Leaves the agent before it stores anything. No handler of the owner's takes it."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +104,7 @@ class AgentRun(ContextProvider):
                     response: AgentResponse[Any] = await stream.get_final_response()
             else:
                 response = await run()
-        except _Stopped:
+        except Stopped:
             return AgentResponse(messages=[])
         if not self._reached_history:  # Middleware has answered, and kept the input from the model.
             conversation.drop_unanswered_input()
@@ -159,7 +155,7 @@ class AgentRun(ContextProvider):
         reason = "refusal" if any(map(_is_refusal, contents)) else response.finish_reason
         self.truncated = check_ending(reason, usable=is_text)
         if not response.text and all(c.type in ("text", "text_reasoning") for c in contents):
-            raise _Stopped  # Providers refuse a history that holds an empty response.
+            raise Stopped  # Providers refuse a history that holds an empty response.
         for call in calls:
             call.id = call.id or uuid4().hex
             call.call_id = call.call_id or call.id
@@ -168,7 +164,7 @@ class AgentRun(ContextProvider):
     def _end_round(self, messages: Sequence[Message]) -> None:
         """Record the results that `messages` end with, unless a call has paused or failed."""
         if self._gate.stopped:
-            raise _Stopped
+            raise Stopped
         self._gate.next_round()
         if self._conversation.open_calls():
             results = (message for message in reversed(messages) if message.role == "tool")

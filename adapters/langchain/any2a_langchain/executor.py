@@ -21,6 +21,7 @@ from any2a.adapter import (
     Failed,
     Paused,
     Question,
+    Stopped,
     ToolGate,
     Turn,
     needs_approval,
@@ -38,10 +39,6 @@ _STOCK_ANSWERS = (
     "Agent stopped due to max iterations.",
     "Agent stopped due to iteration limit or time limit.",
 )
-
-
-class _Stopped(Exception):
-    """A call has paused or failed, so the model must not be asked."""
 
 
 def check_not_stopped(output: object) -> None:
@@ -103,7 +100,7 @@ class ExecutorRun:
     async def to_end(self, given: Any, config: RunnableConfig) -> Paused | Any:
         tools = [_GatedTool(tool, self) for tool in self._executor.tools]
         changes = {"agent": self, "tools": tools, "trim_intermediate_steps": -1}
-        with suppress(_Stopped):
+        with suppress(Stopped):
             output = await self._executor.model_copy(update=changes).ainvoke(given, config)
         return self._gate.outcome() or output
 
@@ -112,7 +109,7 @@ class ExecutorRun:
 
     async def aplan(self, steps: Sequence[tuple[AgentAction, Any]], /, **inputs: Any) -> Any:
         if self._gate.stopped:
-            raise _Stopped
+            raise Stopped
         self._take_in(steps)
         if waiting := self._history.open_steps():
             if not {step.tool for step in waiting} <= {tool.name for tool in self._executor.tools}:
@@ -128,7 +125,7 @@ class ExecutorRun:
 
     def return_stopped_response(self, method: str, steps: Any, /, **inputs: Any) -> Any:
         if self._gate.stopped:
-            raise _Stopped
+            raise Stopped
         self._take_in(steps)
         if method == "force":  # LangChain would give a stock sentence as the answer.
             raise Failed(_AT_LIMIT)

@@ -12,7 +12,7 @@ from semantic_kernel.contents import ChatHistory, FunctionResultContent
 from semantic_kernel.exceptions import FunctionExecutionException, KernelInvokeException
 from semantic_kernel.functions import FunctionResult
 
-from any2a.adapter import Approval, Tool, ToolCall, ToolGate, Turn, needs_approval, unwrap
+from any2a.adapter import Approval, Stopped, Tool, ToolCall, ToolGate, Turn, needs_approval, unwrap
 from any2a_semantic_kernel.content import as_message, as_stored, calls_in, without_files
 from any2a_semantic_kernel.mcp import McpPlugins, call_on_its_loop
 from any2a_semantic_kernel.profile import agent_behind
@@ -53,7 +53,7 @@ class Calls:
         end = next(ends, len(history))
         added, history.messages[end:] = history.messages[end:], []
         if self.gate.stopped:
-            return None
+            raise Stopped
         # In the calls' order: Gemini has nothing else to pair them by.
         for call, result in zip(calls, results, strict=True):
             self.conversation.add_result(call, result)

@@ -13,15 +13,11 @@ from semantic_kernel.contents import AuthorRole, ChatHistory, StreamingChatMessa
 from semantic_kernel.functions import KernelArguments
 from semantic_kernel.prompt_template import KernelPromptTemplate, PromptTemplateConfig
 
-from any2a.adapter import Delta, Emit, Failed, ToolGate
+from any2a.adapter import Delta, Emit, Failed, Stopped, ToolGate
 from any2a_semantic_kernel.calls import Calls, Scope
 from any2a_semantic_kernel.content import as_input, as_message, as_stored, calls_in, is_round
 from any2a_semantic_kernel.model import ModelResponse, stand_in
 from any2a_semantic_kernel.state import Conversation
-
-
-class _Stopped(BaseException):
-    """Leaves the agent once the gate has stopped. No handler of the owner's takes it."""
 
 
 class AgentRun:
@@ -53,7 +49,7 @@ class AgentRun:
         earlier, self._lent = ChatHistory(), self._conversation.parse(as_message, place)
         earlier.messages.extend(self._lent)  # Past validation.
         try:
-            with suppress(_Stopped):
+            with suppress(Stopped):
                 await self._invoke(said, ChatHistoryAgentThread(earlier), emit)
         finally:
             if self._may_edit:
@@ -136,8 +132,6 @@ class AgentRun:
             if self._kernel.auto_function_invocation_filters and "tool_calls" in messages[-1]:
                 self._may_edit = True
             ending = await calls.run(chat_history, request_index=max(number - 1, 0), **told)
-            if self._gate.stopped:
-                raise _Stopped
             self._lend_new(chat_history)
             self._pieces, self.response = [], ModelResponse(self._scope.turn)
             if ending is not None:

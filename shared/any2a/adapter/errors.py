@@ -55,6 +55,10 @@ class Refused(Rejected):
         )
 
 
+class Stopped(BaseException):
+    """Raise to leave a framework's run, and catch around it. No handler of the owner's takes it."""
+
+
 class UnreadableState(Exception):
     """A conversation's stored state cannot be read, so it must not be replaced."""
 
