@@ -4,6 +4,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from a2a.types import TaskState
+from a2a.types.a2a_pb2 import (
+    TASK_STATE_CANCELED,
+    TASK_STATE_FAILED,
+    TASK_STATE_REJECTED,
+    TASK_STATE_SUBMITTED,
+    TASK_STATE_WORKING,
+)
 from a2a.utils.errors import InvalidParamsError, UnsupportedOperationError
 
 from any2a.adapter.turn import DENIED, INTERRUPTED
@@ -67,9 +74,9 @@ def _enqueue(change: Transaction, arrival: Arrival, record: TaskRecord) -> Admis
         leave_queue(change, record)
         return NoTurn(record)
     if conversation.queue:
-        _join_queue(change, record, incoming, TaskState.TASK_STATE_SUBMITTED)
+        _join_queue(change, record, incoming, TASK_STATE_SUBMITTED)
         return Queued(record, _claim(change, record, arrival))
-    _join_queue(change, record, incoming, TaskState.TASK_STATE_WORKING)
+    _join_queue(change, record, incoming, TASK_STATE_WORKING)
     claim = _claim(change, record, arrival)
     return Started(record, claim, _start(change, claim, arrival.reserve))
 
@@ -90,7 +97,7 @@ def _resume(change: Transaction, arrival: Arrival) -> Admission:
         )
     if conversation.waiting != task.id:
         reason = "This task's conversation has expired, so nothing was run. Ask again."
-        settle(change, record, TaskState.TASK_STATE_FAILED, reason)
+        settle(change, record, TASK_STATE_FAILED, reason)
         return NoTurn(record)
     if conversation.queue:
         raise UnsupportedOperationError(f"A newer message is taking over from task {task.id}.")
@@ -101,7 +108,7 @@ def _resume(change: Transaction, arrival: Arrival) -> Admission:
         given = answers.read_reply(conversation.requests, incoming)
     conversation.waiting = ""
     task.history.append(once_answered(task.status.message))
-    _join_queue(change, record, incoming, TaskState.TASK_STATE_WORKING)
+    _join_queue(change, record, incoming, TASK_STATE_WORKING)
     if task.id in conversation.pending and arrival.durable:
         return durable.take_over(change, record, arrival.reserve)
     claim = _claim(change, record, arrival)
@@ -118,10 +125,10 @@ def take_turn(
     if change.conversation.queue[0] != record.task.id:
         return Queued(record, claim)
     if problem := _misdirected(change, incoming):
-        set_status(record.task, TaskState.TASK_STATE_REJECTED, problem)
+        set_status(record.task, TASK_STATE_REJECTED, problem)
         leave_queue(change, record)
         return NoTurn(record)
-    set_status(record.task, TaskState.TASK_STATE_WORKING)
+    set_status(record.task, TASK_STATE_WORKING)
     change.put(record, news=True)
     return Started(record, claim, _start(change, claim, reserve))
 
@@ -176,7 +183,7 @@ def _start(
     conversation.pending.pop(conversation.waiting, None)
     if conversation.waiting and (left := change.task(conversation.waiting)):
         reason = "A newer message in this conversation took over."
-        settle(change, left, TaskState.TASK_STATE_CANCELED, reason)
+        settle(change, left, TASK_STATE_CANCELED, reason)
     requests, sign_in = conversation.requests, conversation.sign_in
     conversation.waiting, conversation.requests, conversation.sign_in = "", [], None
 

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from a2a.types import Task, TaskState
+from a2a.types import Task
+from a2a.types.a2a_pb2 import TASK_STATE_AUTH_REQUIRED, TASK_STATE_CANCELED, TASK_STATE_FAILED
 from a2a.utils.errors import TaskNotCancelableError
 
 from any2a.adapter import Usage
@@ -64,7 +65,7 @@ def finish(change: Transaction, claim: Claim, ending: Ending) -> Task:
         set_answer(task, parts, truncated=outcome.truncated)
         if outcome.state in WAITING:
             conversation.waiting, conversation.requests = task.id, outcome.requests
-        if outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED:
+        if outcome.state == TASK_STATE_AUTH_REQUIRED:
             conversation.sign_in = outcome.preface
     leave_queue(change, record)
     return task
@@ -78,7 +79,7 @@ def cancel(change: Transaction, task_id: str) -> tuple[TaskRecord, dict[str, str
     record, conversation = stored(change, task_id), change.conversation
     if record.task.status.state in FINAL:
         raise TaskNotCancelableError(f"Task {task_id} is already {state_name(record.task)}.")
-    settle(change, record, TaskState.TASK_STATE_CANCELED, "The caller canceled this task.")
+    settle(change, record, TASK_STATE_CANCELED, "The caller canceled this task.")
     if task_id in conversation.queue:
         change.news.remove(task_id)  # Its webhooks are told once, when it leaves the queue.
     if conversation.waiting != task_id:
@@ -105,7 +106,7 @@ def recover(
                 lease(record)
                 return durable.take_over(change, record, reserve)
             reason = f"{MOST_CRASHES} servers died during this task, so it is not tried again."
-        settle(change, record, TaskState.TASK_STATE_FAILED, reason)
+        settle(change, record, TASK_STATE_FAILED, reason)
     if task_id in change.conversation.queue or not record.webhooks:
         leave_queue(change, record)
     else:

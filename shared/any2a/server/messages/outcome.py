@@ -6,6 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from a2a.types import Part, Task, TaskState
+from a2a.types.a2a_pb2 import (
+    TASK_STATE_AUTH_REQUIRED,
+    TASK_STATE_CANCELED,
+    TASK_STATE_COMPLETED,
+    TASK_STATE_FAILED,
+    TASK_STATE_INPUT_REQUIRED,
+    TASK_STATE_REJECTED,
+)
 
 from any2a._limits import DEEPEST_DATA
 from any2a.adapter import Answer, AuthRequired, Failed, File, Paused, Refused, Rejected
@@ -36,7 +44,7 @@ class Outcome(NamedTuple):
     """Whether the sign-in is needed only because another process began the turn."""
 
 
-STOPPED = Outcome(TaskState.TASK_STATE_CANCELED, "The turn was stopped.")
+STOPPED = Outcome(TASK_STATE_CANCELED, "The turn was stopped.")
 """For a turn whose task has ended without it, or goes on elsewhere."""
 
 
@@ -44,7 +52,7 @@ def failed(error: BaseException) -> Outcome:
     """For an error whose text is written for the caller."""
     metadata = {REASON_KEY: OUTGROWN} if isinstance(error, Outgrown) else None
     says = str(error) or "The agent failed."
-    return Outcome(TaskState.TASK_STATE_FAILED, says, metadata=metadata, error=error)
+    return Outcome(TASK_STATE_FAILED, says, metadata=metadata, error=error)
 
 
 def too_large(most_bytes: int) -> Outcome:
@@ -52,7 +60,7 @@ def too_large(most_bytes: int) -> Outcome:
         f"This conversation is full: it may hold {most_bytes:,} bytes "
         "(Limits.conversation_bytes). Start a new conversation."
     )
-    return Outcome(TaskState.TASK_STATE_FAILED, says, metadata={REASON_KEY: OUTGROWN})
+    return Outcome(TASK_STATE_FAILED, says, metadata={REASON_KEY: OUTGROWN})
 
 
 def outcome_of(
@@ -62,9 +70,7 @@ def outcome_of(
     if isinstance(result, Paused):
         requests, says = open_requests(result.requests)
         files = _file_parts(attached, accepts)
-        return Outcome(
-            TaskState.TASK_STATE_INPUT_REQUIRED, _shallow(says), files, requests, metadata
-        )
+        return Outcome(TASK_STATE_INPUT_REQUIRED, _shallow(says), files, requests, metadata)
 
     text, parts = result.text, _file_parts([*attached, *result.files], accepts)
     if result.data is not None:
@@ -75,7 +81,7 @@ def outcome_of(
     if text or not parts:
         parts.insert(0, text_part(text))
     return Outcome(
-        TaskState.TASK_STATE_COMPLETED,
+        TASK_STATE_COMPLETED,
         answer=_shallow(parts),
         metadata=metadata,
         truncated=result.truncated,
@@ -120,11 +126,11 @@ def outcome_of_error(
         if isinstance(cause, Rejected):
             kind = {REASON_KEY: cause.kind} if isinstance(cause, Refused) else None
             says = str(cause) or "The agent declined."
-            return Outcome(TaskState.TASK_STATE_REJECTED, says, metadata=kind)
+            return Outcome(TASK_STATE_REJECTED, says, metadata=kind)
         if isinstance(cause, AuthRequired):
             says, files = str(cause) or "Sign-in is needed.", _file_parts(attached, accepts)
             lost = isinstance(cause, CredentialsLost)
-            return Outcome(TaskState.TASK_STATE_AUTH_REQUIRED, says, files, lost_credentials=lost)
+            return Outcome(TASK_STATE_AUTH_REQUIRED, says, files, lost_credentials=lost)
 
     # Logged first, as even an error that is written for the caller has a cause that is not.
     reference = hide(error, debug=debug, task_id=task.id, context_id=task.context_id)
@@ -137,7 +143,7 @@ def outcome_of_error(
         if isinstance(cause, UnreadableState)
         else "The agent failed; its log has the cause."
     )
-    return Outcome(TaskState.TASK_STATE_FAILED, f"{says} {reference}", error=cause)
+    return Outcome(TASK_STATE_FAILED, f"{says} {reference}", error=cause)
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

@@ -7,7 +7,8 @@ from functools import partial
 from typing import TypeAlias
 from uuid import uuid4
 
-from a2a.types import Task, TaskState
+from a2a.types import Task
+from a2a.types.a2a_pb2 import TASK_STATE_WORKING
 from a2a.utils.errors import InvalidParamsError
 
 from any2a.adapter import Turn
@@ -144,7 +145,7 @@ class Engine:
     async def current(self, task_id: str, caller: str | None) -> Task:
         task = (await self.records.owned(task_id, caller)).task
         job = self.jobs.get(task_id)
-        working = task.status.state == TaskState.TASK_STATE_WORKING
+        working = task.status.state == TASK_STATE_WORKING
         return job.live.snapshot() if job and working else task
 
     async def cancel(self, task_id: str, caller: str | None, credentials: Credentials) -> Task:

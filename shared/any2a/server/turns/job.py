@@ -12,7 +12,7 @@ from a2a.types import SendMessageRequest, Task
 from any2a.adapter import Turn
 from any2a.adapter.threads import on_this_loop
 from any2a.adapter.workspace import Credentials
-from any2a.server.errors import log_task
+from any2a.server.errors import log, log_task
 from any2a.server.ledger import durable, endings
 from any2a.server.ledger.admission import take_turn
 from any2a.server.ledger.endings import Ending
@@ -70,8 +70,9 @@ class Job:
             log_task(logging.ERROR, task.id, task.context_id, "could not be stored", error)
             self.live.end(error)
         else:
-            what = state_name(task) if task.status.state in SETTLED else "handed over"
-            log_task(logging.INFO, task.id, task.context_id, f"is {what}")
+            if log.isEnabledFor(logging.INFO):
+                what = state_name(task) if task.status.state in SETTLED else "handed over"
+                log_task(logging.INFO, task.id, task.context_id, f"is {what}")
             self.live.end(task)
 
     def act_for(self, credentials: Credentials) -> None:

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from a2a.types import Task, TaskState
+from a2a.types import Task
+from a2a.types.a2a_pb2 import TASK_STATE_WORKING
 
 from any2a.adapter import Progress
 from any2a.server.messages.tasks import (
@@ -83,7 +84,7 @@ class LiveTask:
         self._flush()
         task = self._current = self._current or copy_of(self.begun)
         says, metadata = (progress.text, _metadata(progress)) if progress else ((), None)
-        set_status(task, TaskState.TASK_STATE_WORKING, says, metadata)
+        set_status(task, TASK_STATE_WORKING, says, metadata)
         self._add(status_update(task))
 
     def break_text(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from a2a.types import TaskState
+from a2a.types.a2a_pb2 import TASK_STATE_AUTH_REQUIRED, TASK_STATE_INPUT_REQUIRED
 
 from any2a.adapter import Adapter, Answer, Delta, Emit, Event, Paused, Profile, Progress, Turn
 from any2a.adapter.errors import UnreadableState
@@ -82,12 +82,12 @@ class Runner:
         """What to store of a turn that has ended here."""
         workspace = turn._workspace
         usage = workspace.total_usage if self.options.usage else None
-        if workspace.links and outcome.state != TaskState.TASK_STATE_INPUT_REQUIRED:
+        if workspace.links and outcome.state != TASK_STATE_INPUT_REQUIRED:
             await self.release_links(workspace.links, turn, approvals_only=True)
         if isinstance(outcome.error, UnreadableState) or not self._reads(found):
             return Ending(outcome, None, usage)
         state = None if workspace.state is found.state else workspace.state
-        if outcome.state == TaskState.TASK_STATE_AUTH_REQUIRED:
+        if outcome.state == TASK_STATE_AUTH_REQUIRED:
             remembers = turn.resumes or turn.recovers or state is not None
             preface = _sign_in_note(str(outcome.says)) if remembers else _said_again(turn)
             outcome = outcome._replace(preface=preface)
