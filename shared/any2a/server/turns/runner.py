@@ -25,6 +25,7 @@ from any2a.server.turns.live import BATCH_SECONDS, LiveTask
 from any2a.wire import UNNAMED
 
 _CLEAN_UP_SECONDS = 10
+_INTERRUPTED = failed(RuntimeError("The turn was stopped."))
 
 
 class ReleaseLinks(Protocol):
@@ -57,22 +58,15 @@ class Runner:
     ) -> Outcome:
         """Setting `stop` ends the turn early, with that outcome. It is set when this returns."""
         loop, seconds = stop.get_loop(), self.options.limits.turn_seconds
-
-        async def run_agent() -> Outcome:
-            try:
-                return await self._run_agent(turn, incoming, found, live)
-            finally:
-                _set_once(stop, STOPPED)
-
         with tracing.turn_span(self.profile.name or UNNAMED, turn) as describe:
             # A task of its own, so that the turn can end even if the agent ignores being cancelled.
-            agent = loop.create_task(run_agent())
+            agent = loop.create_task(self._run_agent(turn, incoming, found, live, stop))
             timer = loop.call_later(seconds, _time_out, stop, seconds)
             try:
                 await stop
             finally:
                 timer.cancel()
-            outcome = agent.result() if agent.done() else stop.result()
+            outcome = agent.result() if agent.done() and not agent.cancelled() else stop.result()
             if agent.cancel():
                 await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
             describe(STOPPED if turn._workspace.handed_over else outcome)
@@ -115,7 +109,12 @@ class Runner:
         return found.state_format in (None, adapter.state_format, *adapter.older_state_formats)
 
     async def _run_agent(
-        self, turn: Turn, incoming: Incoming, found: Contents, live: LiveTask
+        self,
+        turn: Turn,
+        incoming: Incoming,
+        found: Contents,
+        live: LiveTask,
+        stop: asyncio.Future[Outcome],
     ) -> Outcome:
         running_turn.set(turn)
         workspace = turn._workspace
@@ -131,14 +130,15 @@ class Runner:
             return outcome_of(result, workspace.files, incoming.accepts)
         except BaseException as error:
             # Even a tool's sys.exit(), or a stray CancelledError, ends only its own task.
-            task = asyncio.current_task()
-            cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+            cancelled = isinstance(error, asyncio.CancelledError) and stop.done()
             if cancelled or workspace.handed_over:
-                return failed(RuntimeError("The turn was stopped."))
+                return _INTERRUPTED
             if isinstance(error, KeyboardInterrupt | GeneratorExit):
                 raise
             files, debug = workspace.files, self.options.debug
             return outcome_of_error(error, live.begun, files, incoming.accepts, debug=debug)
+        finally:
+            _set_once(stop, _INTERRUPTED)
 
     async def _stream(self, turn: Turn, live: LiveTask) -> Answer | Paused:
         events, show = self.adapter.run(turn), partial(self._show, live)
