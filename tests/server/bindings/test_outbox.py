@@ -5,6 +5,7 @@ import gc
 import json
 import weakref
 from contextlib import AsyncExitStack
+from contextvars import ContextVar
 
 import pytest
 
@@ -107,3 +108,19 @@ async def test_the_end_of_a_stream_is_one_write(served):
         chunks = (await reader.readuntil(b"\r\n0\r\n\r\n")).split(b"\r\n")
     [last] = [chunk for chunk in chunks if b"TASK_STATE_COMPLETED" in chunk]
     assert b'"xxx"' in last
+
+
+def test_each_outlet_ticks_in_its_own_context_on_any_loop():
+    shared, caller = outbox.Outbox(LARGE), ContextVar("caller")
+
+    async def first_tick(name):
+        caller.set(name)
+        seen = asyncio.Queue()
+        async with outbox.Outlet(shared) as outlet, asyncio.timeout(10):
+            outlet.on_tick = lambda: seen.put_nowait(caller.get())
+            return await seen.get()
+
+    async def two_callers():
+        return await asyncio.gather(first_tick("Ada"), first_tick("Bo"))
+
+    assert [asyncio.run(two_callers()) for _ in range(2)] == [["Ada", "Bo"]] * 2

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from contextvars import Context
+from contextvars import Context, copy_context
 from typing import Self
 
 from any2a.server.errors import Refusal, log
@@ -30,7 +30,8 @@ class Outbox:
         """In finished turns that only their streams keep in memory."""
         self.changed = asyncio.Event()
         self.line: deque[Outlet] = deque()
-        self.open: set[Outlet] = set()
+        self.open: dict[Outlet, Context] = {}
+        """Each with its request's context, which the host's middleware may rely on."""
         self._ticking_on: asyncio.AbstractEventLoop | None = None
         self.newest_is_next = False
         """Room goes to each end of the line in turn: no reply waits for ever, and a crowd of
@@ -41,17 +42,20 @@ class Outbox:
         return self.line[-1 if self.newest_is_next else 0]
 
     def watch(self, outlet: "Outlet") -> None:
+        self.open[outlet] = copy_context()
+        self._keep_ticking()
+
+    def _keep_ticking(self) -> None:
         """One timer serves all outlets, since most are closed long before a tick."""
-        self.open.add(outlet)
-        if self._ticking_on is not (loop := asyncio.get_running_loop()):
+        if self.open and self._ticking_on is not (loop := asyncio.get_running_loop()):
             self._ticking_on = loop
             loop.call_later(TICK_SECONDS, self._tick, context=Context())
 
     def _tick(self) -> None:
         self._ticking_on = None
-        for outlet in list(self.open):
-            self.watch(outlet)
-            outlet.tick()
+        self._keep_ticking()
+        for outlet, context in self.open.items():
+            context.run(outlet.tick)
 
     def announce(self) -> None:
         self.changed.set()
@@ -84,7 +88,7 @@ class Outlet:
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> bool:
-        self._outbox.open.remove(self)
+        del self._outbox.open[self]
         self.sent()
         self._outbox.backlog -= self._backlog
         try:
