@@ -58,7 +58,7 @@ class CallRecord(BaseModel):
 class GateState(BaseModel):
     """The calls of the model's latest round. Store it with the history, as `model_dump()`."""
 
-    calls: list[CallRecord] = []
+    calls: list[CallRecord] = Field(default_factory=list)
 
     def result_of(self, call: ToolCall) -> str | None:
         """The result of a call that finished, for a framework that loses a round cut short."""

@@ -4,8 +4,8 @@ This stands in for a2a-sdk's default handler, which runs one conversation's mess
 runs a repeated message twice, and copies and saves the whole task for every event.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import AbstractContextManager, aclosing
 from functools import partial
 from typing import TypeAlias
 
@@ -38,6 +38,21 @@ _Context: TypeAlias = RequestInfo | ServerCallContext
 _Config = types.TaskPushNotificationConfig
 
 
+class _HiddenCauses(AbstractContextManager[object]):
+    """Logs an error that is not written for callers, and raises one that is."""
+
+    def __init__(self, *, debug: bool) -> None:
+        self._debug = debug
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, StoreError):
+            log.error("%s", error)
+            raise Refusal.for_now("The agent cannot reach its store.") from None
+        if isinstance(error, Exception) and not isinstance(error, errors.A2AError | Refusal):
+            reference = hide(error, debug=self._debug)
+            raise errors.InternalError(f"The request failed. {reference}") from None
+
+
 class Handler(RequestHandler):
     """Raises only A2A's errors and `Refusal`s, which hide their cause."""
 
@@ -46,6 +61,7 @@ class Handler(RequestHandler):
         self._options = service.options
         self._cards = cards
         self._card: AgentCard | None = None
+        self._hiding_causes = _HiddenCauses(debug=service.options.debug)
 
     def _public_card(self, agent: Runtime) -> AgentCard:
         """With its owner's edits, which may have changed what the agent offers."""
@@ -53,26 +69,14 @@ class Handler(RequestHandler):
             self._card = self._cards.build(agent.profile, "http://localhost")
         return self._card
 
-    @asynccontextmanager
-    async def _serving(self, context: _Context) -> AsyncIterator[tuple[Runtime, RequestInfo]]:
+    async def _open(self, context: _Context) -> tuple[Runtime, RequestInfo]:
         request = info_of(context)
         request.understood = True
-        try:
-            agent = await self._service.start()
-            card, asked = self._public_card(agent), request.headers.extensions
-            validate_required_extensions(asked, card)
-            request.confirm_extensions(
-                [e.uri for e in card.capabilities.extensions if e.uri in asked]
-            )
-            yield agent, request
-        except (errors.A2AError, Refusal):
-            raise
-        except StoreError as error:
-            log.error("%s", error)
-            raise Refusal.for_now("The agent cannot reach its store.") from None
-        except Exception as error:
-            reference = hide(error, debug=self._options.debug)
-            raise errors.InternalError(f"The request failed. {reference}") from None
+        agent = await self._service.start()
+        card, asked = self._public_card(agent), request.headers.extensions
+        validate_required_extensions(asked, card)
+        request.confirm_extensions([e.uri for e in card.capabilities.extensions if e.uri in asked])
+        return agent, request
 
     async def _submit(
         self,
@@ -102,14 +106,16 @@ class Handler(RequestHandler):
         return TurnReader(agent.engine, request, params, await agent.engine.submit(incoming))
 
     async def on_message_send(self, params: types.SendMessageRequest, context: _Context) -> Task:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             turn = await self._submit(agent, request, params, streamed=False)
             return await turn.result()
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: _Context
     ) -> AsyncGenerator[Task | Update]:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             self._need_streaming(agent)
             turn = await self._submit(agent, request, params, streamed=True)
             async with aclosing(turn.events()) as events:
@@ -119,7 +125,8 @@ class Handler(RequestHandler):
     async def on_subscribe_to_task(
         self, params: types.SubscribeToTaskRequest, context: _Context
     ) -> AsyncGenerator[Task | Update]:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             self._need_streaming(agent)
             record = await agent.records.owned(params.id, request.caller)
             if record.task.status.state in FINAL:
@@ -133,7 +140,8 @@ class Handler(RequestHandler):
                     yield event
 
     async def on_get_task(self, params: types.GetTaskRequest, context: _Context) -> Task:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             validate_history_length(params)
             task = await agent.engine.current(params.id, request.caller)
             task = apply_history_length(form_of_get(request, params).task(task), params)
@@ -143,13 +151,15 @@ class Handler(RequestHandler):
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: _Context
     ) -> types.ListTasksResponse:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             page = await list_tasks(agent.records, params, request.caller)
             await request.outlet.make_room(page.ByteSize(), may_refuse=True)
             return page
 
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: _Context) -> Task:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             task = await agent.engine.cancel(params.id, request.caller, request.credentials)
             await request.outlet.make_room(task.ByteSize())
             return task
@@ -157,7 +167,8 @@ class Handler(RequestHandler):
     async def on_create_task_push_notification_config(
         self, params: _Config, context: _Context
     ) -> _Config:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             webhooks = self._need_webhooks(agent)
             record = await agent.records.owned(params.task_id, request.caller)
             webhook = await webhooks.checked(params, request.protocol)
@@ -167,7 +178,8 @@ class Handler(RequestHandler):
     async def on_get_task_push_notification_config(
         self, params: types.GetTaskPushNotificationConfigRequest, context: _Context
     ) -> _Config:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             self._need_webhooks(agent)
             for webhook in (await agent.records.owned(params.task_id, request.caller)).webhooks:
                 if webhook.config.id == params.id:
@@ -177,7 +189,8 @@ class Handler(RequestHandler):
     async def on_list_task_push_notification_configs(
         self, params: types.ListTaskPushNotificationConfigsRequest, context: _Context
     ) -> types.ListTaskPushNotificationConfigsResponse:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             self._need_webhooks(agent)
             record = await agent.records.owned(params.task_id, request.caller)
             configs = [webhook.config for webhook in record.webhooks]
@@ -186,7 +199,8 @@ class Handler(RequestHandler):
     async def on_delete_task_push_notification_config(
         self, params: types.DeleteTaskPushNotificationConfigRequest, context: _Context
     ) -> None:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             self._need_webhooks(agent)
             record = await agent.records.owned(params.task_id, request.caller)
             remove = partial(remove_webhook, task_id=params.task_id, webhook_id=params.id)
@@ -195,7 +209,8 @@ class Handler(RequestHandler):
     async def on_get_extended_agent_card(
         self, params: types.GetExtendedAgentCardRequest, context: _Context
     ) -> AgentCard:
-        async with self._serving(context) as (agent, request):
+        with self._hiding_causes:
+            agent, request = await self._open(context)
             if not self._public_card(agent).capabilities.extended_agent_card:
                 raise errors.UnsupportedOperationError("This agent has no extended card.")
             if self._cards.extend is None:

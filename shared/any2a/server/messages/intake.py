@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from a2a.types import Message, Part, Role, SendMessageConfiguration, SendMessageRequest
+from a2a.types import Message, Part, SendMessageConfiguration, SendMessageRequest
+from a2a.types.a2a_pb2 import ROLE_USER
 from a2a.utils.errors import InvalidParamsError
 from google.protobuf.struct_pb2 import Struct, Value
 
@@ -92,8 +93,10 @@ def take_in(
 ) -> Incoming:
     message, limits = request.message, options.limits
     _check_envelope(message)
-    _check_media_types(request)
+    accepts = _accepted_types(request.configuration.accepted_output_modes)
     parts = list(message.parts)
+    for part in parts:
+        _check_part(part)
     values = [part.data for part in parts if part.HasField("data")]
     values += [Value(struct_value=struct) for struct in _metadata_of(request, message, *parts)]
     if problem := find_excess(values, most=limits.data_values, deepest=limits.data_depth):
@@ -116,7 +119,7 @@ def take_in(
         media=media,
         metadata=metadata,
         hops=max(hops, 0) if isinstance(hops, int) else 0,
-        accepts=_accepted_types(request),
+        accepts=accepts,
         # Whoever does not wait may subscribe.
         streamed=options.stream and (streamed or request.configuration.return_immediately),
     )
@@ -126,31 +129,35 @@ def _metadata_of(*holders: SendMessageRequest | Message | Part) -> list[Struct]:
     return [each.metadata for each in holders if each.HasField("metadata")]
 
 
-def _accepted_types(request: SendMessageRequest) -> list[str]:
+def _accepted_types(modes: Sequence[str]) -> list[str]:
+    if not modes:
+        return ["*/*"]
+    if len(modes) > _MOST_MODES:
+        raise InvalidParamsError(f"acceptedOutputModes can list {_MOST_MODES} types. Use '*/*'.")
+    _check_media_type(max(modes, key=len))
     # Older clients write "text" for "text/*".
-    modes = request.configuration.accepted_output_modes
-    return [mode if "/" in mode else f"{mode}/*" for mode in modes] or ["*/*"]
+    return [mode if "/" in mode else f"{mode}/*" for mode in modes]
 
 
 def _check_envelope(message: Message) -> None:
     if not message.message_id:
         raise InvalidParamsError("message.messageId is required. Use a new UUID for each message.")
-    if message.role != Role.ROLE_USER:
+    if message.role != ROLE_USER:
         raise InvalidParamsError("message.role must be ROLE_USER.")
     if not 1 <= len(message.parts) <= MOST_PARTS:
         raise InvalidParamsError(f"message.parts must hold from 1 to {MOST_PARTS} parts.")
-    if not all(part.WhichOneof("content") for part in message.parts):
-        raise InvalidParamsError("Each part needs one of text, raw, url or data.")
     if max(len(message.message_id), len(message.context_id)) > LONGEST_ID:
         raise InvalidParamsError(f"An id can have at most {LONGEST_ID} characters.")
 
 
-def _check_media_types(request: SendMessageRequest) -> None:
-    modes = request.configuration.accepted_output_modes
-    if len(modes) > _MOST_MODES:
-        raise InvalidParamsError(f"acceptedOutputModes can list {_MOST_MODES} types. Use '*/*'.")
-    named = [*modes, *(part.media_type for part in request.message.parts)]
-    if max(map(len, named)) > LONGEST_ID:
+def _check_part(part: Part) -> None:
+    if not part.WhichOneof("content"):
+        raise InvalidParamsError("Each part needs one of text, raw, url or data.")
+    _check_media_type(part.media_type)
+
+
+def _check_media_type(media_type: str) -> None:
+    if len(media_type) > LONGEST_ID:
         raise InvalidParamsError(f"A media type can have at most {LONGEST_ID} characters.")
 
 

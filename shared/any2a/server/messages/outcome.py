@@ -77,12 +77,12 @@ def outcome_of(
         data = as_data(result.data)
         values = [each.value for each in data]
         text = text or json.dumps(values[0] if len(data) == 1 else values, ensure_ascii=False)
-        parts[:0] = [part_of(each) for each in data if matches(each.media_type, accepts)]
+        parts[:0] = _shallow([part_of(each) for each in data if matches(each.media_type, accepts)])
     if text or not parts:
         parts.insert(0, text_part(text))
     return Outcome(
         TASK_STATE_COMPLETED,
-        answer=_shallow(parts),
+        answer=parts,
         metadata=metadata,
         truncated=result.truncated,
     )
