@@ -52,12 +52,13 @@ class Calls:
         ends = (place for place in range(len(history), 0, -1) if history[place - 1] == last)
         end = next(ends, len(history))
         added, history.messages[end:] = history.messages[end:], []
+        asked.setdefault("added", []).extend(map(as_stored, added))  # Stored, for after a pause.
         if self.gate.stopped:
             raise Stopped
         # In the calls' order: Gemini has nothing else to pair them by.
         for call, result in zip(calls, results, strict=True):
             self.conversation.add_result(call, result)
-        messages += map(as_stored, added)
+        messages += asked.pop("added")
         self.gate.next_round()
         # A call that went on to pause has had another result since.
         return next((text for text in asked.pop("endings", [])[::-1] if text in results), None)

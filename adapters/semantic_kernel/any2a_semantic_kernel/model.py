@@ -49,6 +49,7 @@ class ModelResponse:
     async def read(
         self, service: Any, streaming: bool, chat_history: Any, settings: Any, **options: Any
     ) -> AsyncGenerator[list[Any], None]:
+        known = len(chat_history)
         try:
             if streaming:
                 chunks = service.get_streaming_chat_message_contents(
@@ -66,11 +67,19 @@ class ModelResponse:
             _check_unread_ending(error)
             raise
         finally:
-            self._turn.add_usage(_usage(self._parts))
+            self._count(chat_history.messages[known:])
         self._output_type, reasons = _output_type(settings), filter(None, map(_reason, self._parts))
         is_text = not (self._output_type or any(map(calls_in, self._parts)))
         usable = is_text and any(part.content.strip() for part in self._parts)
         self.truncated = check_ending(next(reasons, None), usable=usable)
+
+    def _count(self, added: list[ChatMessageContent]) -> None:
+        """A service that runs calls itself, as for a prompt function, adds each round it asks."""
+        requests = [[message] for message in added if calls_in(message)]
+        if not (self._parts and self._parts[-1].role == "tool"):  # Or a filter has ended it.
+            requests.append(self._parts)
+        for parts in requests:
+            self._turn.add_usage(_usage(parts))
 
     def message(self, name: str) -> ChatMessageContent:
         """It has no items if the model said nothing: providers refuse such a message."""

@@ -166,3 +166,18 @@ async def test_a_filter_does_not_end_the_run_on_a_call_that_pauses(
         reply = await remote.ask(answer, after=reply)
 
     assert reply.text == "Noted."
+
+
+async def test_what_a_filter_adds_is_kept_while_another_call_waits(model, make, host, place_order):
+    async def note(context, next):
+        await next(context)
+        context.chat_history.add_user_message(f"After {context.function.name}.")
+
+    agent = make(check_stock, place_order)
+    agent.kernel.add_filter("auto_function_invocation", note)
+    model.play([[COUNT, Call("place_order", sku="A")], "Ordered."])
+    remote = host(agent)
+
+    await remote.ask("yes", after=await remote.ask("Go."))
+
+    assert model.requests[-1].texts("user") == ["Go.", "After check_stock.", "After place_order."]

@@ -143,6 +143,27 @@ class TestRuns:
         assert (reply.text, reply.usage.requests) == ("Bye.", 4)
         assert model.requests[3].transcript == "Be quick.\nHello.\nHi.\nThanks."
 
+    @pytest.mark.parametrize("cut_short", [False, True])
+    async def test_each_round_of_a_prompt_function_is_counted(self, model, make, host, cut_short):
+        async def stop_after_counting(context, next):
+            await next(context)
+            context.terminate = cut_short and context.function.name == "check_stock"
+
+        with_tools = OpenAIChatPromptExecutionSettings(
+            function_choice_behavior=FunctionChoiceBehavior.Auto()
+        )
+        motto = KernelFunctionFromPrompt(
+            "motto", prompt="Go.", prompt_execution_settings=with_tools
+        )
+        agent = make(motto, check_stock)
+        agent.kernel.add_filter("auto_function_invocation", stop_after_counting)
+        inner = [Call("check_stock", quantity=1), *([] if cut_short else ["Be kind."])]
+        model.play([Call("motto"), *inner, "Bye."])
+
+        reply = await host(agent, usage=True).ask("Hello.")
+
+        assert (reply.text, reply.usage.requests) == ("Bye.", len(model.requests))
+
     async def test_instructions_that_a_subclass_sets_hold_for_that_run_alone(self, model, host):
         class Echoing(ChatCompletionAgent):
             async def get_response(self, messages, **options):
