@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from copy import copy
 from itertools import chain, zip_longest
 from typing import Any
 from uuid import uuid4
@@ -14,6 +13,9 @@ from any2a.adapter import ParsedMessages, encode_state
 _BYTES_PER_MESSAGE = 1000  # However short its text, a message has some fifty attributes.
 _GAP = uuid4().hex
 """Holds the place of the history while the rest is encoded."""
+_ENCODED_GAP = encode_state(_GAP)
+_BARE_TEXT = {"type", "text", "additional_properties"}
+_MESSAGE = vars(Message("user")).keys()
 _END = (object(),)
 """Follows each view, so that a value which moves to the next one is a change too."""
 
@@ -59,16 +61,34 @@ class HistoryLines:
     def write(self, session: AgentSession, fields: dict[str, Any]) -> bytes:
         if (source := _history_in(session)) is None:
             return encode_state({"session": session.to_dict(), **fields})
-        held, rest = session.state[source], copy(session)
+        held = session.state[source]
+        rest = AgentSession(
+            session_id=session.session_id, service_session_id=session.service_session_id
+        )
         rest.state = session.state | {source: held | {"messages": [_GAP]}}
         around = encode_state({"session": rest.to_dict(), "source": source, **fields})
-        head, tail = around.split(encode_state(_GAP))
+        head, tail = around.split(_ENCODED_GAP)
         return b"\n".join([head, b",\n".join(map(self._encode, held["messages"])), tail])
 
     def _encode(self, message: Message) -> bytes:
         if (line := self._by_id.get(id(message))) and line.is_unchanged():
             return line.text
-        return encode_state(message.to_dict())
+        return encode_state(_to_dict(message))
+
+
+def _to_dict(message: Message) -> dict[str, Any]:
+    """`Message.to_dict` walks each value several times, which bare text does not need."""
+    contents = list(map(_set_fields, message.contents))
+    is_bare = all(c.keys() == _BARE_TEXT and not c["additional_properties"] for c in contents)
+    if not is_bare or message.additional_properties or not vars(message).keys() <= _MESSAGE:
+        return message.to_dict()
+    return {"type": "message", **_set_fields(message), "contents": contents}
+
+
+def _set_fields(value: Message | Content) -> dict[str, Any]:
+    fields = {name: v for name, v in vars(value).items() if v is not None and v is not False}
+    fields.pop("raw_representation", None)
+    return fields
 
 
 def _history_in(session: AgentSession) -> str | None:

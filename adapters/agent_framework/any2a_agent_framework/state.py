@@ -75,8 +75,11 @@ class Conversation:
 
     def open_response(self) -> list[Message]:
         """The model's last messages, if their calls have no results."""
-        last = list(takewhile(lambda m: m.role == "assistant", reversed(self.pending)))[::-1]
-        return last if calls_in(last) else []
+        start = len(self.pending)
+        while start and self.pending[start - 1].role == "assistant":
+            start -= 1
+        last = self.pending[start:]
+        return last if last and calls_in(last) else []
 
     def open_calls(self) -> Sequence[ToolCall]:
         """A call goes by the framework's id for it, since some providers repeat their own."""

@@ -1,6 +1,7 @@
 """A long conversation, whose old messages are converted only once."""
 
 import json
+from datetime import date
 
 import pytest
 from agent_framework import (
@@ -62,6 +63,36 @@ def test_the_state_is_plain_json_whose_line_breaks_are_optional():
 
     assert loaded.encode() == conversation.encode()
     assert json.loads(loaded.encode())["session"] == conversation.session.to_dict()
+
+
+def with_a_note(message):
+    message.note = "Mine."
+    return message
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        Message("user", ["One.", "Two."], author_name="Ada", message_id="1"),
+        Message("user", [""]),
+        Message("user"),
+        Message("assistant", [Content.from_text("Hi.", raw_representation=object())]),
+        Message("assistant", ["Hi."], raw_representation=object()),
+        Message("assistant", ["Hi."], additional_properties={"day": date(2026, 1, 2)}),
+        Message("assistant", [Content.from_text("Hi.", additional_properties={"a": object()})]),
+        Message("assistant", [Content.from_text("Hi.", annotations=[])]),
+        Message("assistant", [Content.from_text_reasoning(text="Hm.")]),
+        Message("assistant", [Content.from_text_reasoning(text="Hm.", protected_data="x")]),
+        Message("tool", [Content.from_function_result("1", exception="The key is s3.")]),
+        with_a_note(Message("user", ["Hi."])),
+    ],
+)
+def test_a_message_is_stored_as_the_framework_writes_it(message):
+    messages_of(conversation := begun()).append(message)
+
+    stored = json.loads(conversation.encode())["session"]["state"]["in_memory"]["messages"]
+
+    assert stored[-1] == message.to_dict()
 
 
 def test_a_registered_kind_of_message_comes_back_as_itself():
