@@ -8,7 +8,7 @@ from typing import Any
 from google.adk import telemetry
 from google.adk.agents import BaseAgent, LlmAgent, RunConfig
 from google.adk.agents.run_config import StreamingMode, ToolThreadPoolConfig  # type: ignore[attr-defined]
-from google.adk.apps import App, ResumabilityConfig
+from google.adk.apps import App
 from google.adk.artifacts import BaseArtifactService
 from google.adk.memory import BaseMemoryService, InMemoryMemoryService
 from google.adk.runners import InMemoryRunner, Runner
@@ -64,7 +64,7 @@ class AdkAdapter(Adapter):
         run_config: RunConfig | None = None,
         media_types: Sequence[str] | None = None,
     ) -> None:
-        app = _resumable_app(agent)
+        app = _as_app(agent)
         if isinstance(media_types, str):
             raise TypeError(f"media_types= takes a list. Pass [{media_types!r}].")
         self._state = per_turn("state", state)
@@ -143,7 +143,7 @@ def _by_default(config: RunConfig, **defaults: object) -> RunConfig:
     return config.model_copy(update=unset)
 
 
-def _resumable_app(agent: BaseNode | App) -> App:
+def _as_app(agent: BaseNode | App) -> App:
     if isinstance(agent, BaseNode):
         # Not validated, as an app's name has stricter rules than an agent's.
         agent = App.model_construct(name=agent.name, root_agent=agent)
@@ -157,5 +157,4 @@ def _resumable_app(agent: BaseNode | App) -> App:
             f"any2a needs an ADK agent, Workflow or App, but got {type(agent).__name__}. "
             "Pass one, such as LlmAgent(name=..., model=...)."
         )
-    # Otherwise a SequentialAgent skips its remaining steps after a pause.
-    return agent.model_copy(update={"resumability_config": ResumabilityConfig(is_resumable=True)})
+    return agent

@@ -92,7 +92,7 @@ def _remote_answer(event: Event) -> Answer | None:
     if (recorded := (event.custom_metadata or {}).get(_RECORDED)) is not None:
         data = [Data(**part) for part in recorded.get("parts", ())] or recorded.get("data")
         return Answer(text_of(event.content), data=data, metadata=recorded["metadata"])
-    if not event.get_function_calls() and (values := inline_data(event.content)):
+    if (values := inline_data(event.content)) and not event.get_function_calls():
         data = values[0] if len(values) == 1 else [Data(value) for value in values]
         return Answer(text_of(event.content), data=data)
     return None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from google.genai import types
@@ -13,6 +13,8 @@ from any2a.adapter import File, Turn, file_name
 
 # How `RemoteA2aAgent` writes a data part.
 _DATA_START, _DATA_END = b"<a2a_datapart_json>", b"</a2a_datapart_json>"
+# Copied, as that costs a fifth of what validating new ones does.
+_TEXT, _FROM_USER = types.Part(text=""), types.Content(role="user")
 
 
 class Message(NamedTuple):
@@ -62,8 +64,8 @@ def _digest(content: types.Content | None) -> str:
 
 
 def user_message(turn: Turn) -> types.Content:
-    parts = [types.Part(text=turn.prompt)] if turn.prompt or not turn.media else []
-    return types.Content(role="user", parts=[*parts, *map(part_of, turn.media)])
+    text = [_TEXT.model_copy(update={"text": turn.prompt})] if turn.prompt or not turn.media else []
+    return _FROM_USER.model_copy(update={"parts": [*text, *map(part_of, turn.media)]})
 
 
 def part_of(file: File) -> types.Part:
@@ -74,11 +76,11 @@ def part_of(file: File) -> types.Part:
 
 
 def text_of(content: types.Content | None) -> str:
-    return "".join(part.text or "" for part in _shown(content))
+    return "".join([part.text for part in _shown(content) if part.text])
 
 
-def _shown(content: types.Content | None) -> Iterator[types.Part]:
-    return (part for part in (content and content.parts) or () if not part.thought)
+def _shown(content: types.Content | None) -> list[types.Part]:
+    return [part for part in (content and content.parts) or () if not part.thought]
 
 
 def inline_files(content: types.Content | None) -> list[File]:
@@ -94,11 +96,10 @@ def inline_files(content: types.Content | None) -> list[File]:
 
 def inline_data(content: types.Content | None) -> list[Any]:
     """The values of the data parts that a `RemoteA2aAgent` was sent."""
-    blobs = (part.inline_data for part in _shown(content))
     return [
         json.loads(blob.data.removeprefix(_DATA_START).removesuffix(_DATA_END))
-        for blob in blobs
-        if blob and blob.data and _is_data(blob)
+        for part in _shown(content)
+        if (blob := part.inline_data) and blob.data and _is_data(blob)
     ]
 
 

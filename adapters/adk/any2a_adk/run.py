@@ -35,6 +35,7 @@ from any2a_adk.content import file_of, inline_files, text_of, user_message
 from any2a_adk.endings import failure_in
 from any2a_adk.history import Reader, latest_exchange
 from any2a_adk.models import ModelWatcher
+from any2a_adk.resumability import make_resumable
 from any2a_adk.resumption import Resumption
 from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
 from any2a_adk.tree import AgentTree
@@ -65,7 +66,8 @@ class TurnRunner:
         """Streamed text that no whole message has followed."""
         self._models = ModelWatcher(turn, tree)
         self._tools = ToolWatcher(turn, conversation, emit)
-        first = [self._models, Resumption(turn)] if turn.durable else [self._models]
+        first = [*make_resumable(runner), self._models]
+        first += [Resumption(turn)] if turn.durable else []
         runner.plugin_manager = PluginManager([*first, *runner.app.plugins, self._tools])
         self._ids: dict[str, Any] = {
             # ADK shares `user:` state within a user, so callers who are not known share no id.

@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Sequence
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, Self
 
 from google.adk.artifacts import InMemoryArtifactService
 from google.adk.events import Event, EventActions
 from google.adk.sessions import BaseSessionService, Session
 from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import PydanticSerializationError
 
 from any2a.adapter import encode_state
@@ -53,33 +54,44 @@ class Conversation(BaseModel):
     session: Session | None = None
     """Last, so that its events end the JSON."""
 
-    _written: tuple[Sequence[Event], bytes] = PrivateAttr(((), b""))
-    """Events and their JSON. An event never changes, so each is encoded once."""
+    @cached_property
+    def _written(self) -> "_WrittenEvents":
+        return _WrittenEvents()
 
     @classmethod
     def decode(cls, state: bytes) -> Self:
         conversation = cls.model_validate_json(state)
         _, marked, events = state.partition(_EVENTS)
         if marked and conversation.session:
-            conversation._written = list(conversation.session.events), events.removesuffix(_END)
+            conversation._written.note(conversation.session.events, events.removesuffix(_END))
         return conversation
 
     def encode(self) -> bytes:
         head = _encode(self, exclude={"session": {"events"}})
         if not self.session:
             return head
-        events = self._encode_events(self.session.events)
+        events = self._written.encode(self.session.events)
         return b"".join([head.removesuffix(b"}}"), _EVENTS, events, _END])
 
-    def _encode_events(self, events: Sequence[Event]) -> bytes:
-        known, written = self._written
+
+class _WrittenEvents:
+    """Events and their JSON. An event never changes, so each is encoded once."""
+
+    _events: Sequence[Event] = ()
+    _json = b""
+
+    def note(self, events: Sequence[Event], json: bytes) -> None:
+        self._events, self._json = list(events), json
+
+    def encode(self, events: Sequence[Event]) -> bytes:
+        known, written = self._events, self._json
         if any(event.actions.rewind_before_invocation_id for event in events[len(known) :]):
             events = live(events)
         if len(events) < len(known) or not all(map(operator.is_, known, events)):
             known, written = (), b""
-        written = b",".join(filter(None, [written, *map(encode_event, events[len(known) :])]))
-        self._written = list(events), written
-        return written
+        new = map(encode_event, events[len(known) :])
+        self.note(events, b",".join(filter(None, [written, *new])))
+        return self._json
 
 
 running: ContextVar[tuple[str, Conversation]] = ContextVar("any2a_adk_conversation")
