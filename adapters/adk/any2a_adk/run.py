@@ -35,6 +35,7 @@ from any2a_adk.content import file_of, inline_files, text_of, user_message
 from any2a_adk.endings import failure_in
 from any2a_adk.history import Reader, latest_exchange
 from any2a_adk.models import ModelWatcher
+from any2a_adk.pipelines import resume_in_pipeline
 from any2a_adk.resumability import make_resumable
 from any2a_adk.resumption import Resumption
 from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
@@ -156,6 +157,8 @@ class TurnRunner:
     async def _prepare(self, session: Session) -> dict[str, Any]:
         """The arguments that start the run, once all that must come before is in the session."""
         turn, exchange = self._turn, latest_exchange(session.events)
+        if turn.resumes or turn.recovers:
+            resume_in_pipeline(self._runner, self._tree, exchange)
         if turn.recovers:
             await self._close_long_running_rounds(session)
             self._tools.recover(pauses.open_calls(latest_exchange(session.events)))

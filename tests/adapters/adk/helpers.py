@@ -51,7 +51,20 @@ def nested(kind, inner, llm):
             return Workflow(name="outer", edges=[(START, inner, after)])
 
 
-NESTINGS = ["sequence", "loop", "parallel", "workflow"]
+PIPELINES = ["sequence", "loop", "parallel"]
+NESTINGS = [*PIPELINES, "workflow"]
+
+
+def desk_before(kind, clerk, llm, **options):
+    """The desk transfers to a sequence: a first step, and then `clerk` inside a `kind`."""
+    first = llm("first", lambda request: "First.", **options)
+    steps = SequentialAgent(name="steps", sub_agents=[first, nested(kind, clerk, llm)])
+    transfer = Call("transfer_to_agent", agent_name="steps")
+    return llm("desk", [["One moment.", transfer], "Goodbye."], sub_agents=[steps], **options)
+
+
+def requests_by_agent(llm):
+    return {name: len(model.requests) for name, model in llm.models.items() if name != "side"}
 
 
 MODELS = [adk.model, adk.gemini, adk.anthropic, adk.responses, adk.litellm]

@@ -15,7 +15,15 @@ from any2a import Answer, Limits, RemoteAgent, State, serve
 from any2a.adapter import INTERRUPTED
 from any2a.testing import Call, Hold
 from any2a_adk import AdkAdapter, remote_agent
-from tests.adapters.adk.helpers import NESTINGS, PATIENCE, nested, results
+from tests.adapters.adk.helpers import (
+    NESTINGS,
+    PATIENCE,
+    PIPELINES,
+    desk_before,
+    nested,
+    requests_by_agent,
+    results,
+)
 
 
 @pytest.fixture
@@ -79,6 +87,18 @@ def test_a_turn_goes_on_inside_any_agent(llm, redeploy, kind):
     assert len(llm.seen("clerk").texts("user")) == len(set(llm.seen("clerk").texts("user")))
     checked, paid = llm.seen("clerk").texts("tool")
     assert (bank.runs, "Checked" in checked, INTERRUPTED in paid) == (["check", "pay"], True, True)
+
+
+@pytest.mark.parametrize("kind", PIPELINES)
+def test_a_turn_goes_on_inside_steps_that_a_model_transferred_to(llm, redeploy, kind):
+    bank = Bank()
+    script = [Call("check"), Call("pay"), "Unsure."]
+    clerk = llm("clerk", script, on=fresh, tools=[bank.check, bank.pay])
+
+    reply = redeploy(desk_before(kind, clerk, llm, on=fresh), bank.reached)
+
+    assert (reply.text, bank.runs) == ("After.", ["check", "pay"])
+    assert requests_by_agent(llm) == {"desk": 1, "first": 1, "clerk": 3, "after": 1}
 
 
 def test_a_node_that_was_waiting_for_its_model_sees_its_finished_calls(llm, redeploy):
