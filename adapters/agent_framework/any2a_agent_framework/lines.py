@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
+from types import NoneType
 from typing import Any
 from uuid import uuid4
 
@@ -11,11 +12,11 @@ from agent_framework import AgentSession, Content, Message
 from any2a.adapter import ParsedMessages, encode_state
 
 _BYTES_PER_MESSAGE = 1000  # However short its text, a message has some fifty attributes.
+_MESSAGE_FIELDS = vars(Message("user")).keys()
+_BARE_TEXT_FIELDS = {"type", "text", "additional_properties"}
 _GAP = uuid4().hex
 """Holds the place of the history while the rest is encoded."""
 _ENCODED_GAP = encode_state(_GAP)
-_BARE_TEXT = {"type", "text", "additional_properties"}
-_MESSAGE = vars(Message("user")).keys()
 _END = (object(),)
 """Follows each view, so that a value which moves to the next one is a change too."""
 
@@ -78,17 +79,28 @@ class HistoryLines:
 
 def _to_dict(message: Message) -> dict[str, Any]:
     """`Message.to_dict` walks each value several times, which bare text does not need."""
-    contents = list(map(_set_fields, message.contents))
-    is_bare = all(c.keys() == _BARE_TEXT and not c["additional_properties"] for c in contents)
-    if not is_bare or message.additional_properties or not vars(message).keys() <= _MESSAGE:
+    contents = list(map(_given_fields, message.contents))
+    if not (_is_bare(message) and all(map(_is_bare_text, contents))):
         return message.to_dict()
-    return {"type": "message", **_set_fields(message), "contents": contents}
+    return {"type": "message", **_given_fields(message), "contents": contents}
 
 
-def _set_fields(value: Message | Content) -> dict[str, Any]:
+def _given_fields(value: Message | Content) -> dict[str, Any]:
+    """Those that `to_dict` writes. It leaves out `informational_only` when that is false."""
     fields = {name: v for name, v in vars(value).items() if v is not None and v is not False}
     fields.pop("raw_representation", None)
     return fields
+
+
+def _is_bare(message: Message) -> bool:
+    names = message.role, message.author_name, message.message_id
+    is_plain = vars(message).keys() == _MESSAGE_FIELDS and not message.additional_properties
+    return is_plain and set(map(type, names)) <= {str, NoneType}
+
+
+def _is_bare_text(fields: dict[str, Any]) -> bool:
+    is_plain = fields.keys() == _BARE_TEXT_FIELDS and not fields["additional_properties"]
+    return is_plain and isinstance(fields["text"], str)
 
 
 def _history_in(session: AgentSession) -> str | None:

@@ -1,7 +1,6 @@
 """One agent's part in one turn: the served agent's, a sub-agent's or a workflow member's."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -42,22 +41,22 @@ class Scope:
     kwargs: Mapping[str, Any]
 
 
-_running: ContextVar["AgentRun"] = ContextVar("any2a_agent_framework_run")
-
-
-# Classes, since the framework inspects a function's signature several times in each run.
+# Classes, since the framework inspects a function's signature several times in each run. Each
+# holds its run: the owner's middleware may go on in a task that has another turn's context.
+@dataclass(eq=False)
 class _AroundRequests(ChatMiddleware):
+    run: "AgentRun"
+
     async def process(self, context: ChatContext, call_next: _Next) -> None:
-        await _running.get().on_request(context, call_next)
+        await self.run.on_request(context, call_next)
 
 
+@dataclass(eq=False)
 class _AroundCalls(FunctionMiddleware):
+    run: "AgentRun"
+
     async def process(self, context: FunctionInvocationContext, call_next: _Next) -> None:
-        await _running.get().on_call(context, call_next)
-
-
-_MIDDLEWARE = _AroundRequests(), _AroundCalls()
-"""The same for every run, or a client would build its pipelines anew for each."""
+        await self.run.on_call(context, call_next)
 
 
 class AgentRun(ContextProvider):
@@ -81,7 +80,9 @@ class AgentRun(ContextProvider):
         """Not kept here, as the cycle would keep the turn in memory after its end."""
         own = copy(agent := self._owners)
         own.context_providers = [*agent.context_providers, self]
-        own.middleware = [*_MIDDLEWARE, *(agent.middleware or ())]
+        # Weakly, since the framework holds on to middleware after the run.
+        ours = _AroundRequests(proxy(self)), _AroundCalls(proxy(self))
+        own.middleware = [*ours, *(agent.middleware or ())]
         # That would store calls before they have results. The conversation has each step.
         own.require_per_service_call_history_persistence = False
         # A history at the provider could be neither mended nor rolled back.
@@ -95,7 +96,6 @@ class AgentRun(ContextProvider):
         messages = conversation.pending[: len(conversation.pending) - len(self._replay)]
         options["function_invocation_kwargs"] = dict(self._scope.kwargs)
         run: Any = partial(self._own_agent().run, messages, session=conversation.session, **options)
-        outer = _running.set(proxy(self))  # Weakly, since timers keep a context after the run.
         try:
             if emit and may_stream(self._owners):
                 async with run(stream=True) as stream:
@@ -107,8 +107,6 @@ class AgentRun(ContextProvider):
                 response = await run()
         except Stopped:
             return AgentResponse(messages=[])
-        finally:
-            _running.reset(outer)
         if not self._reached_history:  # Middleware has answered, and kept the input from the model.
             conversation.drop_unanswered_input()
         return response

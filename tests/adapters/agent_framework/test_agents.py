@@ -1,5 +1,7 @@
 """What is particular to an Agent Framework agent: its middleware, providers and options."""
 
+import asyncio
+
 import pytest
 from agent_framework import (
     Agent,
@@ -250,3 +252,25 @@ async def test_what_a_provider_redacts_is_not_streamed(model, make, host):
 
     assert reply.text == "It is ####."
     assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))
+
+
+async def test_middleware_may_go_on_in_a_task_that_an_earlier_turn_started(model, make, host):
+    jobs, workers = asyncio.Queue(), []
+
+    async def work():
+        while True:
+            call_next, done = await jobs.get()
+            done.set_result(await call_next())
+
+    @agent_middleware
+    async def one_at_a_time(context, call_next):
+        workers[:] = workers or [asyncio.create_task(work())]
+        jobs.put_nowait((call_next, done := asyncio.Future()))
+        await done
+
+    model.play(["One.", "Two."])
+    remote = host(make(middleware=[one_at_a_time]), usage=True)
+
+    replies = [await remote.ask("Hi."), await remote.ask("Hello.")]
+
+    assert [(reply.text, reply.usage.requests) for reply in replies] == [("One.", 1), ("Two.", 1)]

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from uuid import UUID
 
 import pytest
 from agent_framework import (
@@ -76,6 +77,7 @@ def with_a_note(message):
         Message("user", ["One.", "Two."], author_name="Ada", message_id="1"),
         Message("user", [""]),
         Message("user"),
+        Message("user", ["Hi."], message_id=UUID(int=1)),
         Message("assistant", [Content.from_text("Hi.", raw_representation=object())]),
         Message("assistant", ["Hi."], raw_representation=object()),
         Message("assistant", ["Hi."], additional_properties={"day": date(2026, 1, 2)}),
