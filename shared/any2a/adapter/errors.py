@@ -56,7 +56,7 @@ class Refused(Rejected):
 
 
 class Stopped(BaseException):
-    """Raise to leave a framework's run, and catch around it. No handler of the owner's takes it."""
+    """Raise to leave a framework's run, and catch around it. It gets past `except Exception`."""
 
 
 class UnreadableState(Exception):

@@ -13,6 +13,7 @@ Emit: TypeAlias = Callable[[Event], None]
 """Sends a `Delta` or a `Progress` to the caller. Safe from any thread."""
 
 Work: TypeAlias = Callable[[Emit], Coroutine[Any, Any, Answer | Paused]]
+"""A turn as a coroutine function: it emits its events, and returns its result."""
 
 
 def as_answer(result: object) -> Answer:
@@ -39,7 +40,10 @@ def as_events(work: Work) -> AsyncGenerator[Event, None]:
 
 
 class WorkEvents(AsyncGenerator[Event, None]):
-    """Whoever has an `emit` of their own can await `work` instead, with no task and no queue."""
+    """The generator that `as_events` gives.
+
+    The server has an `emit` of its own, and awaits `work` instead, with no task and no queue.
+    """
 
     def __init__(self, work: Work) -> None:
         self.work = work

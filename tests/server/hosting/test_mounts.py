@@ -39,6 +39,19 @@ def test_starlettes_test_client_works():
         assert answer(reply.json()["task"]) == "3"
 
 
+def test_a_middleware_may_pass_the_headers_on_as_a_generator():
+    app = to_a2a(Stock(), auth=Tokens({"s3cret": "service"}), extended_card=lambda card: card)
+
+    async def filtering(scope, receive, send):
+        headers = (pair for pair in scope["headers"] if pair[0] != b"cookie")
+        await app(scope | {"headers": headers}, receive, send)
+
+    sent = {"A2A-Version": "1.0", "Authorization": "Bearer s3cret", "Host": "shop.example"}
+    card = TestClient(filtering, headers=sent).get("/extendedAgentCard").json()
+
+    assert {address.rstrip("/") for address in addresses(card)} == {"http://shop.example"}
+
+
 class Namesake(SimpleUser):
     display_name = "Same Name"
 

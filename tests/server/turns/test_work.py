@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
-from any2a import Answer, Delta, Factory, Progress
+from any2a import Answer, Delta, Factory, Limits, Progress
 from any2a.adapter import Adapter, Profile, as_events, in_thread
 from tests.support import Wire, answer, state, text_of
 
@@ -65,6 +65,20 @@ async def test_a_cancel_reaches_the_work(working):
 
     assert state(await wire.cancel(task)) == "canceled"
     assert await asyncio.to_thread(cleaned_up.wait, 10)
+
+
+async def test_nothing_is_sent_of_a_turn_that_is_out_of_time(served):
+    async def work(emit):
+        emit(Delta("Early."))
+        try:
+            await asyncio.Event().wait()
+        finally:
+            emit(Delta("Late."))
+            emit(Progress("Late."))
+
+    events = await Wire(served(Worker(work), limits=Limits(turn_seconds=0.05))).stream("Go.")
+
+    assert "Early." in str(events) and "Late." not in str(events)
 
 
 async def gives_nothing(emit):

@@ -64,9 +64,9 @@ class Gate:
                 exchange = self._binding(request)
                 try:
                     info = await self._let_in(request, outlet, reply)
-                    pending = exchange.read(
-                        await self._uploads.read(info.headers, receive, held), info
-                    )
+                    body = await self._uploads.read(info.headers, receive, held)
+                    pending = exchange.read(body, info)
+                    del body  # Or a large one would stay in memory for as long as its turn.
                     with tracing.joined(info.headers):
                         await self._answer(pending, exchange, reply)
                 except (A2AError, Refusal) as error:
@@ -76,10 +76,8 @@ class Gate:
 
     async def _let_in(self, request: Request, outlet: Outlet, reply: ReplyWriter) -> RequestInfo:
         scope = request.scope
-        headers, (client, _) = (
-            RequestHeaders(list(scope["headers"])),
-            scope.get("client") or ("", 0),
-        )
+        scope["headers"] = list(scope["headers"])  # A middleware may pass a generator.
+        headers, client = RequestHeaders(scope["headers"]), (scope.get("client") or [""])[0]
         identity = await self._access.admit(headers, client, _host_identity(scope))
         if identity.caller is None:
             self._check_host(scope, headers)

@@ -10,7 +10,7 @@ from typing import Protocol
 from a2a.types.a2a_pb2 import TASK_STATE_AUTH_REQUIRED, TASK_STATE_INPUT_REQUIRED
 
 from any2a.adapter import Adapter, Answer, Delta, Emit, Event, Paused, Profile, Progress, Turn
-from any2a.adapter.errors import UnreadableState
+from any2a.adapter.errors import UnreadableState, contained
 from any2a.adapter.results import WorkEvents
 from any2a.adapter.threads import on_this_loop
 from any2a.adapter.turn import running_turn
@@ -126,7 +126,8 @@ class Runner:
                 )
             if workspace.links and not (turn.resumes or turn.recovers or workspace.remote_calls):
                 await self.release_links(workspace.links, turn, approvals_only=True)
-            result = await self._stream(turn, live)
+            with contained():
+                result = await self._stream(turn, partial(self._show, live, stop))
             return outcome_of(result, workspace.files, incoming.accepts)
         except BaseException as error:
             # Even a tool's sys.exit(), or a stray CancelledError, ends only its own task.
@@ -138,10 +139,10 @@ class Runner:
             files, debug = workspace.files, self.options.debug
             return outcome_of_error(error, live.begun, files, incoming.accepts, debug=debug)
         finally:
-            _set_once(stop, _INTERRUPTED)
+            _set_once(stop, _INTERRUPTED)  # Wakes `run`, which prefers what this returns.
 
-    async def _stream(self, turn: Turn, live: LiveTask) -> Answer | Paused:
-        events, show = self.adapter.run(turn), partial(self._show, live)
+    async def _stream(self, turn: Turn, show: Emit) -> Answer | Paused:
+        events = self.adapter.run(turn)
         if isinstance(events, WorkEvents):
             result: object = await events.work(on_this_loop(show))
         else:
@@ -150,7 +151,9 @@ class Runner:
             raise TypeError("The adapter ended with no Answer or Paused.")
         return result
 
-    def _show(self, live: LiveTask, event: Event) -> None:
+    def _show(self, live: LiveTask, stop: asyncio.Future[Outcome], event: Event) -> None:
+        if stop.done():  # A thread, or the agent's clean-up, has outlived the turn.
+            return
         if isinstance(event, Delta):
             if self.options.stream:
                 live.write(event.text)
