@@ -35,7 +35,7 @@ from any2a_adk.content import file_of, inline_files, text_of, user_message
 from any2a_adk.endings import failure_in
 from any2a_adk.history import Reader, latest_exchange
 from any2a_adk.models import ModelWatcher
-from any2a_adk.pipelines import resume_in_pipeline
+from any2a_adk.pipelines import check_can_go_on, resume_in_pipeline
 from any2a_adk.resumability import make_resumable
 from any2a_adk.resumption import Resumption
 from any2a_adk.state import Conversation, UnfinishedTurn, encode_event
@@ -157,9 +157,8 @@ class TurnRunner:
     async def _prepare(self, session: Session) -> dict[str, Any]:
         """The arguments that start the run, once all that must come before is in the session."""
         turn, exchange = self._turn, latest_exchange(session.events)
-        if turn.resumes or turn.recovers:
-            resume_in_pipeline(self._runner, self._tree, exchange)
         if turn.recovers:
+            self._find_place(exchange)
             await self._close_long_running_rounds(session)
             self._tools.recover(pauses.open_calls(latest_exchange(session.events)))
             return {"invocation_id": exchange[0].invocation_id}
@@ -170,6 +169,7 @@ class TurnRunner:
                 raise AgentChanged
             for call in calls:
                 pauses.check_deliverable(call, self._tree)
+            self._find_place(exchange)
             self._tools.undelivered = {
                 call.gated_id
                 for call in calls
@@ -184,6 +184,11 @@ class TurnRunner:
         self._tools.finished.clear()
         self._unfinished.start = len(session.events)
         return {"new_message": message}
+
+    def _find_place(self, exchange: Sequence[Event]) -> None:
+        for call in pauses.open_calls(exchange).values():
+            check_can_go_on(call.event, self._tree)
+        resume_in_pipeline(self._runner, self._tree, exchange)
 
     async def _close_long_running_rounds(self, session: Session) -> None:
         """ADK takes an open long-running call for one that has run and waits, and stops there."""

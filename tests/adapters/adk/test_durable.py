@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from threading import Event
 
 import pytest
+from google.adk.agents import SequentialAgent
 from google.adk.integrations.openai import OpenAILlm
 from google.adk.sessions import InMemorySessionService
 from google.adk.tools import AgentTool, LongRunningFunctionTool, ToolContext
 from google.adk.workflow import START, Workflow
 from openai import AsyncOpenAI
 
-from any2a import Answer, Limits, RemoteAgent, State, serve
+from any2a import Answer, Limits, RemoteAgent, RemoteAgentError, State, serve
 from any2a.adapter import INTERRUPTED
 from any2a.testing import Call, Hold
 from any2a_adk import AdkAdapter, remote_agent
@@ -99,6 +100,17 @@ def test_a_turn_goes_on_inside_steps_that_a_model_transferred_to(llm, redeploy, 
 
     assert (reply.text, bank.runs) == ("After.", ["check", "pay"])
     assert requests_by_agent(llm) == {"desk": 1, "first": 1, "clerk": 3, "after": 1}
+
+
+def test_a_turn_that_adk_cannot_go_on_with_runs_no_later_step(llm, redeploy):
+    bank = Bank()
+    clerk = llm("clerk", [Call("pay")], on=fresh, tools=[bank.pay])
+    steps = SequentialAgent(name="steps", sub_agents=[clerk])
+
+    with pytest.raises(RemoteAgentError, match="inside steps, so nothing more has run"):
+        redeploy(nested("workflow", steps, llm), bank.reached)
+
+    assert (bank.runs, llm.models["after"].requests) == (["pay"], [])
 
 
 def test_a_node_that_was_waiting_for_its_model_sees_its_finished_calls(llm, redeploy):
