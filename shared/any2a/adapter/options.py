@@ -27,7 +27,9 @@ def per_turn(
         )
 
     async def value_for(argument: A) -> T | None:
-        value = None if option is None else option(argument)
+        if option is None:
+            return None
+        value = option(argument)
         return await value if isawaitable(value) else value
 
     return value_for

@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic_core
 from a2a.types import Part
@@ -16,8 +15,7 @@ from any2a.adapter import File
 _LARGEST_EXACT = 2**53
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     text: str
     data: tuple[Any, ...]
     files: tuple[File, ...]

@@ -14,6 +14,7 @@ from any2a.server.errors import Refusal, log
 _TOKEN_VARIABLE = "A2A_TOKEN"
 _MOST_BUCKETS = 100_000
 _LOGGED_PER_MINUTE = 60
+_ANONYMOUS = Identity(None)
 
 
 class Access:
@@ -32,7 +33,7 @@ class Access:
         The host app's user names the caller, but never stands in for this agent's own auth.
         """
         try:
-            identity = await self._sign_in(headers) if self.schemes else Identity(None)
+            identity = await self._sign_in(headers) if self.schemes else _ANONYMOUS
         except Refusal:
             self._count(("address", client))
             raise

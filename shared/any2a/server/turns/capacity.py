@@ -51,6 +51,8 @@ class Slots:
             self._grant_waiting()
 
     def _has_room(self, slot: Slot) -> bool:
+        if len(self._taken) < self._size:
+            return True
         lent = sum(count for hops, count in self._lent_by_hops.items() if hops < slot.hops)
         return len(self._taken) - lent < self._size
 
