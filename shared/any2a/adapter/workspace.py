@@ -99,6 +99,11 @@ class Workspace:
     def total_usage(self) -> Usage:
         return sum([*self.usage, *self.remote_usage], Usage())
 
+    @property
+    def size(self) -> int:
+        files = list(self.shelf.added.values())  # A tool's thread may still be adding to them.
+        return len(self.state or b"") + sum(len(file.content or b"") for file in files)
+
     def attach(self, file: File) -> None:
         self.files.append(file)
         self.shelf.added[file.name] = file

@@ -83,24 +83,24 @@ class Share:
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._held = 0
+        self.held = 0
 
     def reserve(self, size: int) -> None:
         budget = self._budget
         with budget.lock:
-            if size and budget.used > self._held and budget.used + size > budget.size:
+            if size and budget.used > self.held and budget.used + size > budget.size:
                 raise Refusal.for_now(
                     "The agent holds too many large messages and conversations "
                     "(Limits.pending_bytes)."
                 )
             budget.used += size
-            self._held += size
+            self.held += size
 
     def add(self, size: int) -> None:
         """For a turn that has been admitted, and so cannot be refused."""
         with self._budget.lock:
             self._budget.used += size
-            self._held += size
+            self.held += size
 
     def release(self) -> None:
-        self.add(-self._held)
+        self.add(-self.held)

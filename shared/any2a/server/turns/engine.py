@@ -20,6 +20,7 @@ from any2a.server.ledger.records import Records
 from any2a.server.ledger.starts import Admission, NoTurn
 from any2a.server.messages.intake import Incoming
 from any2a.server.turns.capacity import Budget, Share, Slots
+from any2a.server.turns.garbage import Garbage
 from any2a.server.turns.job import Job
 from any2a.server.turns.live import LiveTask
 from any2a.server.turns.runner import Runner
@@ -43,6 +44,7 @@ class Engine:
         self._limits = runner.options.limits
         self._slots = Slots(self._limits.running_turns)
         self._budget = Budget(self._limits.pending_bytes)
+        self._garbage = Garbage()
         self._workers: set[asyncio.Task[None]] = set()
         """One for each job, and for each message that the store has yet to admit."""
 
@@ -141,6 +143,7 @@ class Engine:
         finally:
             if self.jobs.get(task_id) is job:
                 del self.jobs[task_id]
+            self._garbage.add(job.size)
 
     async def current(self, task_id: str, caller: str | None) -> Task:
         task = (await self.records.owned(task_id, caller)).task

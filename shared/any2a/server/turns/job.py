@@ -60,6 +60,11 @@ class Job:
         self._shutting_down = self._leaves_unstarted = False
         self._shown = 0
 
+    @property
+    def size(self) -> int:
+        """The bytes that the turn began with or has now, whichever are more."""
+        return max(self._share.held, self._turn._workspace.size if self._turn else 0)
+
     async def run(self, sent: Incoming | None) -> None:
         """`sent` is the message that brought this about, unless the turn was taken over."""
         task = self.live.begun
