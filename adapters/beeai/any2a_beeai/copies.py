@@ -18,6 +18,7 @@ from beeai_framework.agents.requirement.requirements import ask_permission
 from beeai_framework.agents.tool_calling import ToolCallingAgent
 from beeai_framework.backend import ChatModel
 from beeai_framework.cache import NullCache
+from beeai_framework.emitter import Emitter
 from beeai_framework.template import PromptTemplate
 from beeai_framework.tools import AnyTool, ToolOutput
 from beeai_framework.tools.handoff import HandoffTool
@@ -75,6 +76,14 @@ def _sharing_emitter(original: Any) -> Any:
     own = copy(original)
     vars(own)["emitter"] = original.emitter
     return own
+
+
+def release_emitters() -> None:
+    """The root keeps each child for good, with its creator, and BeeAI adds two in every run.
+
+    It needs them only to be destroyed. A child holds the root too, so its events still arrive.
+    """
+    Emitter.root()._cleanups.clear()
 
 
 def _tools_of(agent: Any) -> list[AnyTool]:

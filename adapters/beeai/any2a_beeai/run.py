@@ -25,6 +25,7 @@ from any2a_beeai.copies import (
     copy_agent,
     guards_of,
     keeps_steps,
+    release_emitters,
 )
 from any2a_beeai.model import FINAL_ANSWER, ServedModel
 from any2a_beeai.remote import RemoteAgentTool
@@ -63,6 +64,7 @@ class AgentRun:
         console = Console(self.gate)
         # BeeAI wraps what the owner's middleware raises, in its own errors and in groups.
         with self.cleanup, unwrapped(FrameworkError, BaseExceptionGroup):
+            self.cleanup.callback(release_emitters)
             self.cleanup.callback(setup_io_context(read=console.read, confirm=console.confirm))
             if isinstance(agent, KNOWN_AGENTS):
                 agent = copy_agent(

@@ -309,6 +309,18 @@ def test_an_agent_of_another_class_needs_a_factory(host):
     assert remote.ask_sync("Ben.", after=remote.ask_sync("Ada.")).text == "Ada. Ben."
 
 
+def test_a_listener_on_the_root_emitter_hears_every_turn(model, make, host):
+    model.play(lambda request: "Hello.")
+    remote, heard = host(make()), []
+    stop = Emitter.root().on("agent.requirement.success", lambda *event: heard.append(event))
+
+    for _ in range(3):
+        remote.ask_sync("Hi.")
+    stop()
+
+    assert len(heard) == 3
+
+
 def test_a_tools_cache_holds_only_its_results_and_answers_no_approval(model, make, host, done):
     @tool
     def place_order(sku: str) -> str:
