@@ -49,6 +49,16 @@ class ShowsArgumentsBeforeConversion(ToyAdapter):
         return await gate.call(call, partial(invoke, function, call.arguments), approval=True)
 
 
+class KeepsItsTurns(ToyAdapter):
+    def __init__(self, spec):
+        super().__init__(spec)
+        self._turns = []
+
+    async def take_turn(self, turn, emit):
+        self._turns.append(turn)
+        return await super().take_turn(turn, emit)
+
+
 # Each with the test that must notice, and what that test then says.
 FAULTS = {
     SharesItsSubAgent: ("test_a_sub_agent_shows_no_conversation_to_another", "'Ada' not in"),
@@ -59,6 +69,7 @@ FAULTS = {
     TakesAnyAnswerForYes: ("test_a_tools_own_pause_goes_ahead_only_on_yes", r"\('LAMP', 2\)"),
     SendsOnlyTheMessage: ("test_the_model_picks_an_agent_from_a_directory", "Delivered today"),
     ShowsArgumentsBeforeConversion: ("test_an_approval_shows_the_arguments_that_run", "'off'"),
+    KeepsItsTurns: ("test_no_turn_is_kept_after_its_end", "keeps turns that have ended"),
 }
 
 

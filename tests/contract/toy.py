@@ -18,6 +18,7 @@ from any2a.adapter import (
     ToolCall,
     ToolGate,
     as_events,
+    call_function,
 )
 
 _REQUEST = {"type": "object", "properties": {"request": {"type": "string"}}}
@@ -59,7 +60,7 @@ def converted(function, arguments):
 
 
 async def invoke(function, arguments):
-    return function(**converted(function, arguments))
+    return await call_function(function, converted(function, arguments))
 
 
 class ToyAdapter(Adapter):
@@ -79,6 +80,9 @@ class ToyAdapter(Adapter):
         text = await self._converse(self._spec, gate, chat)
         turn.save(chat.encode())
         return gate.outcome() or Answer(text)
+
+    async def call_plain(self, function, gate, call):
+        return await gate.call(call, partial(invoke, function, call.arguments))
 
     async def call_gated(self, function, gate, call):
         call = replace(call, arguments=converted(function, call.arguments))
@@ -101,8 +105,12 @@ class ToyAdapter(Adapter):
 
     def _tools(self, spec):
         """By name, each tool's schema and how to call it."""
-        for function in (*spec.gated_tools, *spec.confirming_tools):
-            way = self.call_gated if function in spec.gated_tools else self.call_confirming
+        ways = (
+            dict.fromkeys(spec.tools, self.call_plain)
+            | dict.fromkeys(spec.gated_tools, self.call_gated)
+            | dict.fromkeys(spec.confirming_tools, self.call_confirming)
+        )
+        for function, way in ways.items():
             yield function.__name__, (TypeAdapter(function).json_schema(), partial(way, function))
         for tool in map(RemoteTool, spec.remotes):
             yield tool.name, (tool.parameters, partial(self.call_remote, tool))

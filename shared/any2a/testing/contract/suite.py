@@ -26,6 +26,7 @@ from any2a.testing.contract.memory import MemoryTests
 from any2a.testing.contract.questions import QuestionTests
 from any2a.testing.contract.redeploys import RedeployTests
 from any2a.testing.contract.refused import RefusedContentTests
+from any2a.testing.contract.release import ReleaseTests
 from any2a.testing.contract.remotes import RemoteTests
 from any2a.testing.contract.stage import Stage, write_one_root
 from any2a.testing.contract.state import StateTests
@@ -52,6 +53,7 @@ class AdapterContract(
     QuestionTests,
     RedeployTests,
     RefusedContentTests,
+    ReleaseTests,
     RemoteTests,
     StateTests,
     SubAgentTests,
@@ -81,8 +83,9 @@ class AdapterContract(
     edition: ClassVar[int] = 1
     """Which tests to run. Set it to the latest, 2. A released edition gains no test.
 
-    Edition 2 adds the model's endings, refused content, redeploys, usage, durable turns, what
-    crosses a `remote_tool`, and `AgentSpec.guard`, `confirming_tools` and `sub_agents`.
+    Edition 2 adds the model's endings, refused content, redeploys, usage, durable turns, the
+    release of ended turns, what crosses a `remote_tool`, and `AgentSpec.guard`, `confirming_tools`
+    and `sub_agents`.
     """
 
     tool_errors: ClassVar[Literal["fail", "model"]] = "fail"
