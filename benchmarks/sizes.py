@@ -14,6 +14,7 @@ class Sizes:
     model_calls: int = 20
     """In each round, for an agent whose model is a server."""
     turns: int = 500
+    images: tuple[int, int] = (30, 90)
     frameworks: tuple[str, ...] = ()
     """By default, all."""
     first_tokens: int = 15
@@ -34,6 +35,7 @@ QUICK = Sizes(
     calls=4,
     model_calls=2,
     turns=4,
+    images=(1, 2),
     frameworks=("pydantic_ai",),
     first_tokens=2,
     tokens=(20, 200),

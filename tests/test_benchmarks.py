@@ -20,6 +20,7 @@ ROWS = {
     "frameworks": ["CPU per call, pydantic_ai"],
     "durable": ["CPU of a turn with three tools, pydantic_ai"],
     "long": ["CPU of turn 4, pydantic_ai"],
+    "images": ["Peak memory after more images, pydantic_ai"],
     "writes": [
         "Written by a short turn after an image, pydantic_ai",
         "Written by a 0.5 s stream with a large message",

@@ -13,6 +13,7 @@ MEASURES: dict[str, Callable[[Sizes, Stores], Awaitable[list[Finding]]]] = {
     "frameworks": frameworks.calls,
     "durable": frameworks.durable,
     "long": frameworks.long_conversations,
+    "images": frameworks.images,
     "writes": writes.writes,
     "function": calls.function,
     "sqlite": calls.sqlite,

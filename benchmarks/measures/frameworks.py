@@ -1,20 +1,23 @@
 """What each framework's adapter costs, with its OpenAI client and a scripted model."""
 
+import base64
+import random
 from collections.abc import Iterable
 from functools import partial
 from uuid import uuid4
 
 from any2a.testing import Call, ModelRequest, ScriptedModel
 from benchmarks.agents import reply_to
-from benchmarks.client import Client, WrongReply, last_question
+from benchmarks.client import Client, WrongReply, last_question, new_question
 from benchmarks.process import Server, running
-from benchmarks.results import Finding, Ratio, Target
+from benchmarks.results import Figure, Finding, Ratio, Target
 from benchmarks.rounds import BLOCKING, costs, one_by_one
 from benchmarks.sizes import Sizes
 from benchmarks.stores import SQLITE, Stores
 from tests.frameworks import FRAMEWORKS
 
 _TOOL_CALLS = 3
+_IMAGE_BYTES = 4_000_000
 
 
 def able(sizes: Sizes, *features: str) -> Iterable[str]:
@@ -38,6 +41,11 @@ def answer(request: ModelRequest) -> str | Call:
     if done < _TOOL_CALLS and any(name.endswith("look_up") for name in request.tools):
         return Call("look_up", shelf=done)
     return reply_to(last_question("\n".join(request.texts("user"))))
+
+
+def image_part(size: int) -> dict[str, str]:
+    picture = base64.b64encode(b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(size))
+    return {"raw": picture.decode(), "filename": "shelf.png", "mediaType": "image/png"}
 
 
 async def calls(sizes: Sizes, stores: Stores) -> list[Finding]:
@@ -105,3 +113,22 @@ async def _late_turn(name: str, sizes: Sizes, stores: Stores) -> Ratio:
         raise WrongReply(f"The two sides remembered {list(lengths.values())} turns.")
     title = f"CPU of turn {sizes.turns}, {name}"
     return Ratio(title, ours.cpu, alone.cpu, Target("at most", 1.5), "frameworks")
+
+
+async def images(sizes: Sizes, stores: Stores) -> list[Finding]:
+    return [await _many_images(name, sizes, stores) for name in able(sizes, "images")]
+
+
+async def _many_images(name: str, sizes: Sizes, stores: Stores) -> Ratio:
+    image, (few, many), peaks = image_part(_IMAGE_BYTES), sizes.images, {}
+    with ScriptedModel(answer) as model:
+        async with running(server("any2a", "ours", name, model, store=stores.new(SQLITE))) as (
+            ours,
+        ):
+            for sent in range(1, many + 1):
+                text = new_question()
+                await ours.client.send({"text": text}, reply_to(text), image)
+                model.requests.clear()
+                peaks[sent] = Figure(f"{sent} images", [ours.peak_mb()], "MB")
+    title = f"Peak memory after more images, {name}"
+    return Ratio(title, peaks[many], peaks[few], Target("at most", 1.25))

@@ -1,8 +1,6 @@
 """How many bytes reach SQLite's files, against the size of what the conversation holds."""
 
 import asyncio
-import base64
-import random
 from uuid import uuid4
 
 from any2a.testing import ScriptedModel
@@ -28,8 +26,7 @@ async def writes(sizes: Sizes, stores: Stores) -> list[Finding]:
 
 
 async def _after_an_image(name: str, sizes: Sizes, stores: Stores) -> Ratio:
-    picture = base64.b64encode(b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(_IMAGE_BYTES))
-    image = {"raw": picture.decode(), "filename": "shelf.png", "mediaType": "image/png"}
+    image = frameworks.image_part(_IMAGE_BYTES)
     context_id, text, written = uuid4().hex, new_question(), []
     with ScriptedModel(frameworks.answer) as model:
         ours = frameworks.server("any2a", "ours", name, model, store=stores.new(SQLITE))
