@@ -63,6 +63,8 @@ class Recorder(RunHooks[Any]):
         """The calls that wait at the gate, or did. The SDK has a result for each, which is void."""
         self.errors: dict[str, BaseException] = {}
         """By call id, those that end the turn."""
+        self.sdk_calls: list[object] = []
+        """The objects under which the SDK may keep a paused helper."""
         self._next_input: list[Item] = []
 
     def run_config(self) -> RunConfig:
@@ -148,6 +150,8 @@ class Recorder(RunHooks[Any]):
         self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool
     ) -> None:
         self.emit(Progress.using(tool.name))
+        if isinstance(context, ToolContext):
+            self.sdk_calls.append(context.tool_call)
         await self._their_hooks.on_tool_start(context, agent, tool)
         # The gate marks a remote call itself, as one that does not hold up a handover.
         if not remote_behind(tool):

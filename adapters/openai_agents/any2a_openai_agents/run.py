@@ -30,6 +30,7 @@ from any2a.adapter import (
 from any2a_openai_agents.history import sendable
 from any2a_openai_agents.hooks import MustWait, Recorder
 from any2a_openai_agents.pauses import pause, resume
+from any2a_openai_agents.release import calls_of, release_helpers
 from any2a_openai_agents.remote import running
 
 _TRIPWIRES = (
@@ -71,6 +72,7 @@ async def run_turn(
         raise cause from cause.__cause__
     finally:
         running.reset(token)
+        release_helpers(recorder.sdk_calls)
     if waiting := recorder.gate.outcome():
         approvals = outcome.requests if isinstance(outcome, Paused) else []
         return Paused([*approvals, *waiting.requests])
@@ -102,7 +104,9 @@ async def _run(
             result = await _stream(recorder, Runner.run_streamed(agent, given, **options))
         else:
             result = await Runner.run(agent, given, **options)
+        recorder.sdk_calls += calls_of(result)
     finally:
+        recorder.sdk_calls += calls_of(state)  # A resumed call does not start again.
         spent = context.usage
         turn.add_usage(Usage(spent.input_tokens, spent.output_tokens, spent.requests))
     recorder.raise_errors()
