@@ -69,7 +69,7 @@ FAULTS = {
     TakesAnyAnswerForYes: ("test_a_tools_own_pause_goes_ahead_only_on_yes", r"\('LAMP', 2\)"),
     SendsOnlyTheMessage: ("test_the_model_picks_an_agent_from_a_directory", "Delivered today"),
     ShowsArgumentsBeforeConversion: ("test_an_approval_shows_the_arguments_that_run", "'off'"),
-    KeepsItsTurns: ("test_no_turn_is_kept_after_its_end", "keeps turns that have ended"),
+    KeepsItsTurns: ("test_no_turn_is_kept_after_its_end", "Only the first turn and the latest"),
 }
 
 

@@ -7,7 +7,7 @@ from threading import Barrier
 from any2a.client import RemoteAgentError
 from any2a.testing.contract.approvals import LAMPS, approvals_in
 from any2a.testing.contract.gaps import needs
-from any2a.testing.contract.stage import Caller, Stage, call_with_text, repeat_results
+from any2a.testing.contract.stage import Owner, Stage, call_with_text, repeat_results
 from any2a.testing.contract.wire import PATIENCE
 from any2a.testing.request import ModelRequest
 from any2a.testing.script import Responder, Response
@@ -15,7 +15,7 @@ from any2a.testing.script import Responder, Response
 _INSTRUCTIONS = "You work in the back room."
 
 
-def _start_with_helper(stage: Stage, helper: Responder, **spec: object) -> Caller:
+def start_with_helper(stage: Stage, helper: Responder, **spec: object) -> Owner:
     """Serve an agent that hands each message to a sub-agent, and answers with the result."""
 
     def respond(request: ModelRequest) -> Response:
@@ -27,14 +27,14 @@ def _start_with_helper(stage: Stage, helper: Responder, **spec: object) -> Calle
     return stage.start(respond, sub_agents=[sub_agent])
 
 
-def _order(request: ModelRequest) -> Response:
+def order(request: ModelRequest) -> Response:
     return repeat_results(request) or LAMPS
 
 
 class SubAgentTests:
     @needs("sub_agents")
     def test_a_sub_agent_shows_no_conversation_to_another(self, stage: Stage) -> None:
-        agent = _start_with_helper(stage, lambda request: " ".join(request.texts("user")))
+        agent = start_with_helper(stage, lambda request: " ".join(request.texts("user")))
 
         ada, ben = agent.ask("I am Ada."), agent.ask("I am Ben.")
 
@@ -49,7 +49,7 @@ class SubAgentTests:
             together.wait()
             return " ".join(request.texts("user"))
 
-        agent = _start_with_helper(stage, recite)
+        agent = start_with_helper(stage, recite)
 
         with ThreadPoolExecutor(2) as pool:
             ada, ben = (reply.text for reply in pool.map(agent.ask, ["I am Ada.", "I am Ben."]))
@@ -59,7 +59,7 @@ class SubAgentTests:
 
     @needs("sub_agents", "approvals")
     def test_a_sub_agents_gated_tool_never_runs_unasked(self, stage: Stage) -> None:
-        agent = _start_with_helper(stage, _order, gated_tools=[stage.shop.place_order])
+        agent = start_with_helper(stage, order, gated_tools=[stage.shop.place_order])
 
         # Where its pause cannot reach the caller, the call is denied or the task fails.
         with suppress(RemoteAgentError):
@@ -70,7 +70,7 @@ class SubAgentTests:
 
     @needs("sub_agents", "sub_agent_approvals", "approvals")
     def test_a_sub_agents_approval_arrives_as_an_approval(self, stage: Stage) -> None:
-        agent = _start_with_helper(stage, _order, gated_tools=[stage.shop.place_order])
+        agent = start_with_helper(stage, order, gated_tools=[stage.shop.place_order])
 
         for decision, orders in [("no", []), ("yes", [("LAMP", 2)])]:
             waiting = agent.ask("Order two lamps.")
