@@ -101,6 +101,11 @@ class Turn:
 
     def attach(self, file: File) -> None:
         """Send a file with the answer. The model does not see it."""
+        if not isinstance(file, File):
+            raise TypeError(
+                f"Turn.attach() takes an any2a.File, not {type(file).__name__}. "
+                "Pass File(name, content)."
+            )
         self._workspace.attach(file)
 
     @property

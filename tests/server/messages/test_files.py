@@ -85,3 +85,8 @@ async def test_a_full_conversation_forgets_its_oldest_files(served, store):
 def test_tool_files_takes_media_types():
     with pytest.raises(ValueError, match=r"media types.*not '\.xlsx'"):
         to_a2a(Archivist(), tool_files=[".xlsx"])
+
+
+def test_only_a_file_can_be_attached(tmp_path):
+    with pytest.raises(TypeError, match=r"Path\. Pass File\(name, content\)"):
+        Turn().attach(tmp_path / "report.pdf")
