@@ -122,9 +122,8 @@ async def images(sizes: Sizes, stores: Stores) -> list[Finding]:
 async def _many_images(name: str, sizes: Sizes, stores: Stores) -> Ratio:
     image, (few, many), peaks = image_part(_IMAGE_BYTES), sizes.images, {}
     with ScriptedModel(answer) as model:
-        async with running(server("any2a", "ours", name, model, store=stores.new(SQLITE))) as (
-            ours,
-        ):
+        ours = server("any2a", "ours", name, model, store=stores.new(SQLITE))
+        async with running(ours):
             for sent in range(1, many + 1):
                 text = new_question()
                 await ours.client.send({"text": text}, reply_to(text), image)
