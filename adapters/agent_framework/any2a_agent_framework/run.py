@@ -74,6 +74,7 @@ class AgentRun(ContextProvider):
         self._owners, self._conversation, self._gate, self._scope = agent, conversation, gate, scope
         self._replay = conversation.open_response()
         self._reached_history = False
+        self._own_requests: list[ChatContext] = []
         self._provider_would_store = getattr(agent.client, "STORES_BY_DEFAULT", False)
 
     def _own_agent(self) -> Agent[Any]:
@@ -107,6 +108,10 @@ class AgentRun(ContextProvider):
                 response = await run()
         except Stopped:
             return AgentResponse(messages=[])
+        finally:
+            # The framework leaves each in a cycle, which would keep the history and its files.
+            for request in self._own_requests:
+                vars(request).clear()
         if not self._reached_history:  # Middleware has answered, and kept the input from the model.
             conversation.drop_unanswered_input()
         return response
@@ -145,6 +150,8 @@ class AgentRun(ContextProvider):
         await call_next()
         if isinstance(context.result, ChatResponse):
             self._record(context.result)
+        if _no_other_middleware_has(context, call_next):
+            self._own_requests.append(context)
 
     def _record(self, response: ChatResponse[Any]) -> None:
         spent = response.usage_details or {}
@@ -209,6 +216,12 @@ def may_stream(agent: Agent[Any]) -> bool:
     last_words = (type(provider).after_run.__module__ for provider in agent.context_providers)
     harmless &= all(module.startswith("agent_framework") for module in last_words)
     return harmless and type(agent).run is Agent.run and not output_format(agent)
+
+
+def _no_other_middleware_has(context: ChatContext, call_next: _Next) -> bool:
+    """The client's comes first. That none follows shows only in the next step's private name."""
+    earlier = getattr(context.client, "chat_middleware", ())
+    return not earlier and call_next.__name__ == "final_wrapper"
 
 
 def _in_spoken_order(message: Message) -> list[Message]:

@@ -1,6 +1,7 @@
 """What is particular to an Agent Framework agent: its middleware, providers and options."""
 
 import asyncio
+import weakref
 
 import pytest
 from agent_framework import (
@@ -15,6 +16,7 @@ from agent_framework import (
     MiddlewareTermination,
     ToolApprovalMiddleware,
     agent_middleware,
+    chat_middleware,
     function_middleware,
     tool,
 )
@@ -237,6 +239,43 @@ def test_a_sub_agent_that_shares_the_session_still_does(model, make, host):
 
 def test_a_turn_is_freed_when_it_ends(make, is_turn_freed):
     assert is_turn_freed(AgentFrameworkAdapter(make()))
+
+
+def test_the_session_is_freed_with_its_turn(make, is_turn_freed):
+    sessions = []
+
+    class Watching(ContextProvider):
+        async def before_run(self, *, session, **_):
+            sessions.append(weakref.ref(session))
+
+    is_turn_freed(AgentFrameworkAdapter(make(context_providers=[Watching("watch")])))
+
+    assert [session() for session in sessions] == [None]
+
+
+@pytest.mark.parametrize("place", ["client", "agent", "provider"])
+def test_a_request_that_middleware_keeps_stays_whole(model, make, host, place):
+    kept = []
+
+    @chat_middleware
+    async def keep(context, call_next):
+        kept.append(context)
+        await call_next()
+
+    class Adding(ContextProvider):
+        async def before_run(self, *, context, **_):
+            context.extend_middleware(self.source_id, [keep])
+
+    agent = make(
+        middleware=[keep] if place == "agent" else None,
+        context_providers=[Adding("log")] if place == "provider" else None,
+    )
+    agent.client.chat_middleware = [keep] if place == "client" else []
+    model.play(["Hello."])
+
+    host(agent).ask_sync("Hi.")
+
+    assert [each.messages[-1].text for each in kept] == ["Hi."]
 
 
 async def test_what_a_provider_redacts_is_not_streamed(model, make, host):
