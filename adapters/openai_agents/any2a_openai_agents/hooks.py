@@ -2,7 +2,6 @@
 
 from base64 import b64decode
 from copy import copy
-from dataclasses import replace
 from inspect import isawaitable
 from typing import Any
 
@@ -33,6 +32,7 @@ from any2a.adapter import (
     Turn,
     file_name,
 )
+from any2a_openai_agents.guardrails import strict
 from any2a_openai_agents.history import Conversation, Item, parse_arguments, sendable
 from any2a_openai_agents.team import Team, remote_behind
 
@@ -74,7 +74,7 @@ class Recorder(RunHooks[Any]):
         config.call_model_input_filter = self._filter_input
         config.tool_error_formatter = self._note_error
         config.input_guardrails = [
-            replace(guardrail, run_in_parallel=False)
+            strict(guardrail)
             for guardrail in config.input_guardrails or ()
             if not (turn.resumes or turn.recovers)
         ]

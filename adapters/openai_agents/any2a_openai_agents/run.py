@@ -50,6 +50,7 @@ async def run_turn(
     recorder: Recorder, context: RunContextWrapper[Any], max_turns: int | None
 ) -> Answer | Paused:
     history = recorder.history
+    before = history.items[: history.earlier], history.agent
     token = running.set(recorder)
     try:
         outcome = await _run(recorder, context, max_turns)
@@ -59,6 +60,9 @@ async def run_turn(
         history.items.append({"role": "assistant", "content": str(cut)})
         outcome = Answer(str(cut), truncated=True)
     except _TRIPWIRES as error:
+        # One that runs at a handoff trips after the first agent has answered the blocked message.
+        if isinstance(error, InputGuardrailTripwireTriggered) and history.earlier is not None:
+            history.items, history.agent = before
         if isinstance(error, OutputGuardrailTripwireTriggered) and _stops_at_tools(error):
             history.replace_unread_results(_BLOCKED)
         raise Rejected(_BLOCKED) from error

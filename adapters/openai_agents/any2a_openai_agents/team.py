@@ -1,7 +1,6 @@
 """The agents that a conversation can reach, and what they offer."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from dataclasses import replace
 from inspect import getclosurevars
 from typing import Any
 
@@ -10,6 +9,7 @@ from agents.mcp import MCPServer
 
 from any2a import RemoteTool
 from any2a.adapter import Tool, in_factory, needs_approval
+from any2a_openai_agents.guardrails import strict
 
 
 class Team:
@@ -36,17 +36,15 @@ class Team:
         return next(same, agent.name)
 
     def starting(self, key: str, *, guarded: bool) -> Agent[Any]:
-        """The agent that a run starts with. If `guarded`, input guardrails end before it begins.
+        """The agent that a run starts with. It has input guardrails only if `guarded`.
 
-        Otherwise they run beside the model, whose text and tools would get ahead of them. The
-        first agent's guardrails also stay in force after a handoff.
+        The first agent's guardrails stay in force after a handoff.
         """
         agent = self._members.get(key, self._root)
         own = [each for each in agent.input_guardrails if each not in self._root.input_guardrails]
         if not (guardrails := [*self._root.input_guardrails, *own]):
             return agent
-        first = [replace(each, run_in_parallel=False) for each in guardrails if guarded]
-        return agent.clone(input_guardrails=first)
+        return agent.clone(input_guardrails=[strict(each) for each in guardrails if guarded])
 
     def unconnected_servers(self) -> list[MCPServer]:
         servers = [server for agent in self.everyone for server in agent.mcp_servers]

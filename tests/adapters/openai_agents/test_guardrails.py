@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from agents import AgentHooks, GuardrailFunctionOutput, RunConfig, RunHooks, input_guardrail
 
-from any2a import Delta, State
+from any2a import Delta, File, RemoteAgentError, State
 from any2a.testing import Call
 from any2a_openai_agents import OpenAIAgentsAdapter
 from tests.adapters.ending import ended
@@ -44,11 +44,47 @@ def test_the_model_waits_for_an_input_guardrail(make, model, host, no_poison, pl
     assert model.requests[0].texts("user") == ["Tea, then."] and no_poison.run_in_parallel
 
 
+@pytest.mark.parametrize("place", ["agent", "run_config"])
+def test_a_guardrail_written_for_a_string_finds_its_word(make, model, host, place):
+    @input_guardrail
+    def no_poison(context, agent, text):
+        return GuardrailFunctionOutput(None, tripwire_triggered="poison" in text)
+
+    guarded = {"input_guardrails": [no_poison]}
+    config = RunConfig(**guarded if place == "run_config" else {})
+    clerk = host(
+        OpenAIAgentsAdapter(make(**guarded if place == "agent" else {}), run_config=config)
+    )
+    model.play(["Tea is no poison.", "Here."])
+
+    assert ended(clerk, "Brew poison.").state == State.REJECTED
+    with pytest.raises(RemoteAgentError, match="guardrail"):
+        clerk.ask_sync("Brew this poison.", files=[File("recipe.pdf", b"%PDF-1.4")])
+    tea = clerk.ask_sync("Brew tea.")
+    assert ended(clerk, "Now poison.", tea).state == State.REJECTED
+    assert clerk.ask_sync("More tea.", after=tea).text == "Here."
+
+
 def test_the_first_agents_guardrail_holds_after_a_handoff(make, model, host, no_poison):
     model.play([Call("transfer_to_orders"), "Orders here."])
     desk = host(make(handoffs=[make(name="orders")], input_guardrails=[no_poison]))
 
     assert ended(desk, "Brew poison.", desk.ask_sync("An order.")).state == State.REJECTED
+
+
+def test_what_a_guardrail_blocks_at_a_handoff_is_not_remembered(make, model, host, no_poison):
+    orders = make(name="orders", instructions="orders", input_guardrails=[no_poison])
+    config = RunConfig(run_handoff_input_guardrails=True)
+    desk = host(
+        OpenAIAgentsAdapter(make(instructions="desk", handoffs=[orders]), run_config=config)
+    )
+    model.play(["Hello.", Call("transfer_to_orders"), "With what?"])
+
+    blocked = ended(desk, "Order poison.", desk.ask_sync("Hi."))
+
+    assert blocked.state == State.REJECTED
+    assert desk.ask_sync("Go on.", after=blocked).text == "With what?"
+    assert model.requests[-1].transcript == "desk\nHi.\nHello.\nGo on."
 
 
 def test_a_guarded_agent_resumes_an_approval_after_handoffs_there_and_back(
