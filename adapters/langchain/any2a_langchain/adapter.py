@@ -39,7 +39,14 @@ from any2a_langchain.history import Conversation
 from any2a_langchain.inputs import Inputs
 from any2a_langchain.messages import MEDIA_TYPES, answers_as_input, as_text
 from any2a_langchain.outputs import Outputs
-from any2a_langchain.structure import AnyRunnable, is_classic, reachable, steps_of, unbound
+from any2a_langchain.structure import (
+    AnyRunnable,
+    is_classic,
+    is_memory,
+    reachable,
+    steps_of,
+    unbound,
+)
 from any2a_langchain.threads import enough_threads
 from any2a_langchain.watch import Watch, explain_cut_off
 
@@ -82,7 +89,8 @@ class LangChainAdapter(ChatAdapter[Conversation]):
         self._is_executor = is_classic(self._runnable, "AgentExecutor")
         self._answer_tag = answer_tag(self._runnable) if self._is_executor else None
         self._unstreamed = unstreamed(self._runnable) if self._is_executor else None
-        self._inputs, self._outputs = Inputs(self._runnable, memory), Outputs(self._runnable)
+        self._inputs = Inputs(agent, memory, mapped=to_input is not None)
+        self._outputs = Outputs(self._runnable)
         if to_input is None and not self._inputs.are_known:
             raise ValueError(
                 "This runnable takes a dict, but no prompt names its keys. Say how to make it: "
@@ -192,8 +200,7 @@ def _without_memory(agent: AnyRunnable) -> tuple[AnyRunnable, Any]:
 
 
 def _check_nothing_is_shared(parts: Sequence[Any]) -> None:
-    held = (part.memory for part in parts if is_classic(part, "Chain"))
-    if (memory := next((m for m in held if m is not None), None)) and not in_factory():
+    if (memory := next(filter(is_memory, parts), None)) is not None and not in_factory():
         raise ValueError(
             f"All callers would share this chain's {type(memory).__name__}. Take it out, or make "
             "the chain for each turn with Factory, on a history keyed by turn.conversation_key."

@@ -3,18 +3,26 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, get_origin
 
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    get_buffer_string,
+    trim_messages,
+)
 from langchain_core.prompts import BasePromptTemplate, ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnableAssign, RunnableParallel, RunnablePassthrough
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from any2a.adapter import Rejected, Turn
 from any2a_langchain.messages import content_of, human_message
-from any2a_langchain.structure import AnyRunnable, is_classic, reachable, steps_of
+from any2a_langchain.structure import AnyRunnable, is_classic, made_keys, reachable, steps_of
 
 _TEXT_KEYS = ("input", "question", "query", "message", "text")
 _HISTORY_KEYS = ("chat_history", "history")
@@ -24,35 +32,42 @@ _SCRATCHPAD = "agent_scratchpad"
 class Inputs:
     """Knows where a runnable takes the caller's text, and where the history.
 
-    `memory` is that of a classic chain, which is served without it.
+    `memory` is that of a classic chain, which is served without it. If `mapped`, the owner's
+    function makes the input.
     """
 
-    def __init__(self, runnable: AnyRunnable, memory: Any) -> None:
+    def __init__(self, runnable: AnyRunnable, memory: Any, *, mapped: bool) -> None:
         first = steps_of(runnable)[0]
         parts = list(reachable(runnable, into_tools=False))
         prompts = [part for part in parts if isinstance(part, BasePromptTemplate)]
         self._memory = memory
-        self._only_messages = isinstance(first, BaseChatModel)
+        self._instructions = _instructions_in(memory)
+        self._only_messages = _takes_messages(first)
         self._slots = [name for name in _placeholders(prompts) if name != _SCRATCHPAD]
 
         # A prompt that words one retrieved document is filled from that document.
         filled = (each for each in prompts if "page_content" not in each.input_variables)
         named = [name for prompt in filled for name in prompt.input_variables]
-        declared = getattr(first, "input_keys", None) if is_classic(first, "Chain") else None
-        made = {_SCRATCHPAD, *_made_keys(parts)} - set(_TEXT_KEYS)
-        keys = [key for key in dict.fromkeys(declared or named) if key not in made]
-        in_text = [key for key in keys if key in _HISTORY_KEYS]
-        self.history_key: str | None = next(iter([*self._slots, *in_text]), None)
+        made = made_keys(parts)
+        keys = list(dict.fromkeys(_declared_keys(first) or named))
+        usual_history = [key for key in [*self._slots, *keys] if key in _HISTORY_KEYS]
+        self.history_key: str | None = next(iter([*usual_history, *self._slots]), None)
         if memory is not None:
             self.history_key = memory.memory_variables[0]
-        self._keys = [key for key in keys if key != self.history_key]
+        inner = {self.history_key, _SCRATCHPAD, *made.difference(_TEXT_KEYS)}
+        self._keys = [key for key in keys if key not in inner]
         if isinstance(first, RunnableWithMessageHistory):
             self.history_key = None
             self._keys = [key for key in self._keys if key != first.history_messages_key]
-        if not _takes_dict(first):
+        if not (mapped or _takes_dict(first)):
             self._keys, self.history_key = [], None
         usual = [key for key in _TEXT_KEYS if key in self._keys]
-        self._text_key = self._keys[0] if len(self._keys) == 1 else next(iter(usual), None)
+        # A step that writes such a key either passes the text on, or replaces it.
+        self._text_keys = [key for key in usual if key in made]
+        self._text_keys += [key for key in usual if key not in made][:1]
+        words_history = self.history_key in made or _words_history(first)
+        self._as_text = not (words_history or self.history_key in self._slots)
+        self._as_pairs = words_history and _declares_pairs(runnable, self.history_key)
         self.are_known = bool(self._keys or self.history_key) or not _takes_dict(first)
 
     @property
@@ -62,7 +77,8 @@ class Inputs:
     @property
     def take_media(self) -> bool:
         """In a text variable, an image would reach the model as a Python `repr`."""
-        return self._only_messages or (self.history_key in self._slots and self._memory is None)
+        is_plain = self._memory is None and not self._as_pairs
+        return self._only_messages or (self.history_key in self._slots and is_plain)
 
     def said(self, turn: Turn) -> list[BaseMessage]:
         """The turn as the model sees it. Files go before a text variable, in the history."""
@@ -77,8 +93,8 @@ class Inputs:
         if len(self._keys) == 1:
             return {self._keys[0]: _text_of(turn)}
         given = dict(_object_in(turn))
-        if self._text_key and turn.text:
-            given.setdefault(self._text_key, turn.text)
+        if turn.text:
+            given = dict.fromkeys(self._text_keys, turn.text) | given
         if missing := [key for key in self._keys if key not in given]:
             raise Rejected(
                 f"This agent takes a JSON object, as data or as text, with the keys "
@@ -94,22 +110,60 @@ class Inputs:
         messages = [*earlier, *(said[:-1] if self._keys else said)]
         history: Any = messages
         if self._memory is not None:
-            held = InMemoryChatMessageHistory(messages=_only_talk(messages))
+            held = InMemoryChatMessageHistory(messages=[*self._instructions, *_only_talk(messages)])
             memory = self._memory.model_copy(update={"chat_memory": held})
             history = memory.load_memory_variables({})[self.history_key]
-        elif self.history_key not in self._slots:
+        elif self._as_pairs:
+            talk = pairwise(_only_talk(messages))
+            history = [(one.text, other.text) for one, other in talk if other.type == "ai"]
+        elif self._as_text:
             history = get_buffer_string(_only_talk(messages))
         return {self.history_key: history, **given}
 
 
 def _placeholders(prompts: Sequence[object]) -> list[str]:
-    chats = (prompt for prompt in prompts if isinstance(prompt, ChatPromptTemplate))
-    slots = (m for chat in chats for m in chat.messages if isinstance(m, MessagesPlaceholder))
-    return [slot.variable_name for slot in slots]
+    """Those that the owner has not filled."""
+    return [
+        slot.variable_name
+        for chat in prompts
+        if isinstance(chat, ChatPromptTemplate)
+        for slot in chat.messages
+        if isinstance(slot, MessagesPlaceholder)
+        and not chat.partial_variables.get(slot.variable_name)
+    ]
 
 
-def _made_keys(parts: Sequence[object]) -> set[str]:
-    return {key for part in parts if isinstance(part, RunnableParallel) for key in part.steps__}
+def _declared_keys(first: Any) -> list[str]:
+    """All that a chain takes, if its first step can tell. Later prompts get what steps make."""
+    if isinstance(first, BasePromptTemplate):
+        return first.input_variables
+    return first.input_keys if is_classic(first, "Chain") else []
+
+
+def _words_history(first: Any) -> bool:
+    return is_classic(first, "BaseConversationalRetrievalChain") and not first.get_chat_history
+
+
+def _declares_pairs(runnable: AnyRunnable, key: str | None) -> bool:
+    """Whether `with_types` asks for (human, AI) pairs, as LangChain's templates do."""
+    with suppress(TypeError):  # It does not say.
+        hint = getattr(runnable.InputType, "__annotations__", {}).get(key)
+        return "tuple[str, str]" in str(hint).lower()
+    return False
+
+
+def _instructions_in(memory: Any) -> list[BaseMessage]:
+    """What the owner put in a memory for every conversation. The rest of it may be somebody's."""
+    held = getattr(memory, "chat_memory", None)
+    messages = held.messages if isinstance(held, InMemoryChatMessageHistory) else []
+    return [message for message in messages if isinstance(message, SystemMessage)]
+
+
+def _takes_messages(first: AnyRunnable) -> bool:
+    """A model does, and `trim_messages` and its kin, which would split a text into letters."""
+    function = getattr(getattr(first, "func", None), "func", None)
+    module = getattr(function, "__module__", None)
+    return isinstance(first, BaseChatModel) or module == trim_messages.__module__
 
 
 def _takes_dict(first: AnyRunnable) -> bool:

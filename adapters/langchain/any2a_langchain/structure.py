@@ -1,13 +1,15 @@
 """What a runnable is made of."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.language_models import BaseLanguageModel
+from langchain_core.prompts import BasePromptTemplate
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableParallel, RunnableSequence
 from langchain_core.runnables.fallbacks import RunnableWithFallbacks
 from langchain_core.runnables.retry import RunnableRetry
 from langchain_core.tools import BaseTool
@@ -21,6 +23,16 @@ def is_classic(part: object, name: str) -> bool:
         base.__name__ == name and base.__module__.startswith("langchain")
         for base in type(part).__mro__
     )
+
+
+def is_memory(part: object) -> bool:
+    """Whether it holds one conversation."""
+    return isinstance(part, BaseChatMessageHistory) or is_classic(part, "BaseMemory")
+
+
+def made_keys(parts: Iterable[object]) -> set[str]:
+    """The keys that the dicts and `assign` steps among `parts` write."""
+    return {key for part in parts if isinstance(part, RunnableParallel) for key in part.steps__}
 
 
 def unbound(runnable: AnyRunnable) -> AnyRunnable:
@@ -40,7 +52,7 @@ def steps_of(runnable: AnyRunnable) -> list[AnyRunnable]:
 
 
 def reachable(root: object, *, into_tools: bool = True) -> Iterator[object]:
-    """`root`, the runnables inside it, and those that its functions name. Each comes once."""
+    """`root`, the runnables and memories inside it, and those that its functions name."""
     seen, waiting = {}, [root]
     while waiting:
         part = waiting.pop()
@@ -57,7 +69,8 @@ def _parts(part: object) -> Iterator[object]:
         with suppress(ValueError):  # It names a variable that is not yet set.
             names = inspect.getclosurevars(part)
             held = [*names.nonlocals.values(), *names.globals.values()]
-    elif not isinstance(part, BaseLanguageModel):
+    # The prompts inside a prompt word its examples, and are filled from those.
+    elif not (isinstance(part, BaseLanguageModel | BasePromptTemplate) or is_memory(part)):
         held = list(vars(part).values())
     while held:
         value = held.pop(0)
@@ -67,6 +80,8 @@ def _parts(part: object) -> Iterator[object]:
             held += [each for each in items if isinstance(each, Runnable | tuple)]
         elif isinstance(value, Runnable) or inspect.isfunction(value) or _is_agent(value):
             yield value
+        elif is_memory(owner := value.__self__ if inspect.ismethod(value) else value):
+            yield owner
 
 
 def _is_agent(value: object) -> bool:

@@ -5,7 +5,9 @@ from operator import itemgetter
 
 import pytest
 from langchain_classic.chains import (
+    ConversationalRetrievalChain,
     ConversationChain,
+    LLMChain,
     create_history_aware_retriever,
     create_retrieval_chain,
 )
@@ -13,16 +15,24 @@ from langchain_classic.chains.combine_documents import create_stuff_documents_ch
 from langchain_classic.memory import ConversationBufferMemory, ConversationSummaryMemory
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.documents import Document
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.messages import HumanMessage, SystemMessage, get_buffer_string, trim_messages
 from langchain_core.output_parsers import JsonOutputParser, PydanticOutputParser, StrOutputParser
-from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder, PromptTemplate
-from langchain_core.runnables import RunnableLambda, RunnablePassthrough
+from langchain_core.prompts import (
+    ChatPromptTemplate,
+    FewShotChatMessagePromptTemplate,
+    MessagesPlaceholder,
+    PromptTemplate,
+)
+from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnablePassthrough
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import tool
+from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.prebuilt import ToolNode
 from pydantic import BaseModel
 
 from any2a import Factory, File, Question, RemoteAgentError, State, Turn, to_a2a
-from any2a.testing import Stop
+from any2a.testing import Call, Stop
 from any2a_langchain import LangChainAdapter
 from tests.adapters.langgraph.helpers import PNG, spelled, streamed
 from tests.frameworks.langchain import ask_user, chat_prompt
@@ -161,6 +171,106 @@ def test_memory_that_cannot_be_kept_apart_needs_a_factory(llm, served):
         with pytest.raises(ValueError, match="Factory"):
             to_a2a(chain)
     served(Factory(lambda: ConversationChain(llm=llm, memory=ConversationSummaryMemory(llm=llm))))
+
+
+def test_one_history_that_a_function_gives_to_everyone_is_refused(llm):
+    history, memory = InMemoryChatMessageHistory(), ConversationBufferMemory()
+    keys = {"input_messages_key": "input", "history_messages_key": "chat_history"}
+    for chain in [
+        RunnableWithMessageHistory(chat_prompt() | llm, lambda id: history, **keys),
+        RunnablePassthrough.assign(past=memory.load_memory_variables) | chat_prompt() | llm,
+    ]:
+        with pytest.raises(ValueError, match="All callers would share"):
+            to_a2a(chain)
+
+
+async def test_a_memory_gives_its_instructions_to_everyone_but_not_its_talk(start, model, llm):
+    memory = ConversationBufferMemory()
+    memory.chat_memory.add_messages([SystemMessage("Rhyme."), HumanMessage("I am Ada.")])
+    await start(ConversationChain(llm=llm, memory=memory)).ask("Hello.")
+    assert "Rhyme." in model.requests[0].prompt and "Ada" not in model.requests[0].prompt
+
+
+def asking(llm, template):
+    return PromptTemplate.from_template(template) | llm | StrOutputParser()
+
+
+async def test_the_caller_is_not_asked_for_what_a_chain_fills_itself(start, model, llm):
+    shots = FewShotChatMessagePromptTemplate(
+        example_prompt=ChatPromptTemplate([("human", "{animal}"), ("ai", "{sound}")]),
+        examples=[{"animal": "cows", "sound": "Moo."}],
+    )
+    for chain in [
+        RunnablePassthrough.assign() | ChatPromptTemplate([shots, ("human", "{topic}")]) | llm,
+        asking(llm, "{topic}") | (lambda said: {"draft": said}) | asking(llm, "{draft}"),
+        RunnablePassthrough.assign(query=asking(llm, "{question}")) | asking(llm, "{query}"),
+    ]:
+        model.play(lambda request: request.prompt)
+        assert (await start(chain).ask("bees")).text == "bees"
+
+
+async def test_the_history_does_not_take_the_place_of_examples(start, model, llm):
+    slots = [MessagesPlaceholder("examples"), MessagesPlaceholder("past"), "{input}"]
+    remote = start(ChatPromptTemplate(slots).partial(examples=[HumanMessage("cows")]) | llm)
+    await remote.ask("owls", after=await remote.ask("bees"))
+    assert model.requests[-1].texts("user") == ["cows", "bees", "owls"]
+
+
+class Pairs(BaseModel):
+    input: str
+    chat_history: list[tuple[str, str]]
+
+
+def wording(llm, word):
+    step = RunnablePassthrough.assign(chat_history=lambda given: word(given["chat_history"]))
+    return step | asking(llm, "{chat_history}\n{input}")
+
+
+def from_pairs(pairs):
+    return "\n".join(f"Human: {said}\nAI: {answer}" for said, answer in pairs)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda llm: wording(llm, get_buffer_string),
+        lambda llm: wording(llm, from_pairs).with_types(input_type=Pairs),
+        lambda llm: ConversationalRetrievalChain.from_llm(
+            llm, InMemoryVectorStore(DeterministicFakeEmbedding(size=2)).as_retriever()
+        ),
+        lambda llm: trim_messages(max_tokens=9, token_counter=len) | llm,
+        lambda llm: LangChainAdapter(
+            (lambda given: given) | chat_prompt() | llm, to_input=lambda turn: {"input": turn.text}
+        ),
+    ],
+    ids=["messages", "pairs", "classic", "trimmed", "to_input"],
+)
+async def test_a_chain_that_works_on_its_history_gets_it(start, model, llm, make):
+    remote = start(make(llm))
+    model.play(lambda request: "They buzz.")
+    await remote.ask("Why?", after=await remote.ask("Bees?"))
+    assert all(model.requests[1].transcript.count(x) == 1 for x in ["Bees?", "They buzz.", "Why?"])
+
+
+async def test_a_draft_beside_the_answer_is_not_streamed(start, model, llm):
+    model.play(spelled("It is 7391.", "It is secret."))
+    drafted = RunnablePassthrough.assign(response=asking(llm, "{text}"))
+    remote = start(drafted.assign(answer=asking(llm, "Redact {response}")))
+    assert await streamed(remote) == ("It is secret.", "It is secret.")
+
+
+async def test_text_is_the_answer_only_if_it_is_not_a_prompts_input(start, model, llm):
+    model.play(lambda request: "Short.")
+    summed = RunnableParallel(text=RunnablePassthrough()).assign(summary=asking(llm, "{text}"))
+    assert (await start(summed).ask("Long.")).data == {"text": "Long.", "summary": "Short."}
+    remote = start(LLMChain(llm=llm, prompt=PromptTemplate.from_template("Shorten {text}")))
+    assert [(await remote.ask(text)).text for text in ["Long.", "Short."]] == ["Short."] * 2
+
+
+async def test_the_tool_calls_that_a_chain_ends_with_are_its_data(start, model, llm):
+    model.play([Call("ask_user", question="Which?")])
+    reply = await start(chat_prompt() | llm.bind_tools([ask_user])).ask("Lamps.")
+    assert reply.data == [{"name": "ask_user", "args": {"question": "Which?"}}]
 
 
 async def test_options_map_the_input_and_the_answer(start):
