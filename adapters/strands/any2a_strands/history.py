@@ -13,6 +13,9 @@ from any2a_strands.content import blocks_of
 
 ROOT = ""
 
+NO_PAUSE = {"interrupt_state": {"interrupts": {}, "context": {}, "activated": False}}
+"""For an agent or a team whose session manager brings back a pause that the caller has left."""
+
 _BYTES = next(iter(encode_bytes_values(b""))).encode()
 """The key with which Strands marks bytes in JSON."""
 

@@ -2,10 +2,12 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager
+from copy import deepcopy
 from typing import Any
 
 from strands import Agent
 from strands.agent import AgentResult
+from strands.hooks import BeforeMultiAgentInvocationEvent, HookOrder
 from strands.multiagent import Status, Swarm
 from strands.multiagent.graph import Graph
 from strands.types.exceptions import EventLoopException, MaxTokensReachedException
@@ -22,7 +24,7 @@ from any2a.adapter import (
 )
 from any2a_strands.content import text_of
 from any2a_strands.copies import has_output_model, may_change_its_text, own
-from any2a_strands.history import ROOT
+from any2a_strands.history import NO_PAUSE, ROOT
 from any2a_strands.pauses import paused, responses
 from any2a_strands.watch import Run, Watcher
 
@@ -74,6 +76,9 @@ async def run_team(team: Graph | Swarm, run: Run, state: dict[str, Any]) -> Answ
         if not {*saved["next_nodes_to_execute"], *saved.get("interrupted_nodes", ())} <= {*nodes}:
             raise AgentChanged
         teams[path].deserialize_state(saved)
+    for each in () if run.turn.resumes else teams.values():
+        if each.session_manager:
+            each.add_hook(_start_anew, BeforeMultiAgentInvocationEvent, order=HookOrder.SDK_LAST)
     task = responses(run.turn, run.yes) if run.turn.resumes else _task(history.root.messages)
     try:
         with _tool_errors_first(run):
@@ -88,6 +93,12 @@ async def run_team(team: Graph | Swarm, run: Run, state: dict[str, Any]) -> Answ
     said = answer.text or (answer.data.model_dump_json() if answer.data else "")
     history.root.messages.append({"role": "assistant", "content": [{"text": said}]})
     return answer
+
+
+def _start_anew(event: Any) -> None:
+    """A team would go on with the unfinished task from its session, and ignore the new one."""
+    if event.source.state.task:
+        event.source.deserialize_state({"_internal_state": deepcopy(NO_PAUSE)})
 
 
 def _watch_members(team: Any, run: Run, path: str) -> Iterator[tuple[str, Any]]:

@@ -34,7 +34,7 @@ from any2a.adapter import (
 )
 from any2a_strands.content import files_in, text_of
 from any2a_strands.copies import agent_of, as_converted, has_output_model, own, with_agent
-from any2a_strands.history import ROOT, Conversation, Thread
+from any2a_strands.history import NO_PAUSE, ROOT, Conversation, Thread
 from any2a_strands.pauses import REMOTE, as_request, is_about, is_denied
 from any2a_strands.remote import RemoteAgentTool
 
@@ -112,7 +112,7 @@ class Watcher:
     def _restore(self, agent: Agent) -> None:
         thread = self._thread
         snapshot = agent.take_snapshot(include=["conversation_manager_state"])
-        manager, stored = snapshot.data["conversation_manager_state"], dict(thread.snapshot)
+        manager, stored = snapshot.data["conversation_manager_state"], NO_PAUSE | thread.snapshot
         if stored.get("conversation_manager_state", {}).get("__name__") != manager["__name__"]:
             stored["conversation_manager_state"] = manager
         agent.load_snapshot(replace(snapshot, data=stored))
