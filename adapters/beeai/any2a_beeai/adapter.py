@@ -1,10 +1,13 @@
 """The adapter for BeeAI."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from beeai_framework.agents import AnyAgent, BaseAgent
+from beeai_framework.agents.lite import LiteAgent
 from beeai_framework.agents.react import ReActAgent
+from beeai_framework.backend import AssistantMessage
 
 from any2a.adapter import (
     IMAGE_TYPES,
@@ -64,14 +67,19 @@ class BeeAIAdapter(ChatAdapter[Conversation]):
 
     async def describe(self) -> Profile:
         agent, meta = self._agent, self._agent.meta
-        # With no meta of its own, a ReActAgent describes BeeAI. It also drops a message's files.
-        is_react = isinstance(agent, ReActAgent)
+        if (clone := type(await agent.memory.clone())) is not type(agent.memory):
+            raise TypeError(
+                f"Each conversation starts from memory.clone(), whose class is {clone.__name__}, "
+                f"so {type(agent.memory).__name__} would do nothing. Give it a clone() of its own."
+            )
+        is_react = isinstance(agent, ReActAgent)  # It drops a message's files.
         is_unnamed = meta.name in ("ReAct", *(kind.__name__ for kind in KNOWN_AGENTS))
+        describes_beeai = (is_react and is_unnamed) or meta.description == LiteAgent.__doc__
         tools = {tool.name: Tool(tool.name, tool.description) for tool in tools_under(agent)}
         takes_files = isinstance(agent, KNOWN_AGENTS) and not is_react
         return Profile(
             name=None if is_unnamed else meta.name,
-            description=None if is_react and is_unnamed else meta.description,
+            description=None if describes_beeai else meta.description,
             tools=list(tools.values()),
             media_types=(*IMAGE_TYPES, "application/pdf") if takes_files else (),
             url_types=IMAGE_TYPES if takes_files else (),
@@ -92,4 +100,6 @@ class BeeAIAdapter(ChatAdapter[Conversation]):
         assert output
         if run.wants_text or output.output_structured is None:
             return Answer(output.last_message.text, truncated=run.truncated)
-        return Answer(data=output.output_structured)
+        if isinstance(data := output.output_structured, AssistantMessage):  # A ToolCallingAgent's.
+            return Answer(data=json.loads(data.text))
+        return Answer(data=data)

@@ -16,8 +16,10 @@ from beeai_framework.agents.requirement import RequirementAgent
 from beeai_framework.agents.requirement.prompts import RequirementAgentTaskPrompt
 from beeai_framework.agents.requirement.requirements import ask_permission
 from beeai_framework.agents.tool_calling import ToolCallingAgent
+from beeai_framework.agents.tool_calling.prompts import ToolCallingAgentTaskPrompt
 from beeai_framework.backend import ChatModel
 from beeai_framework.cache import NullCache
+from beeai_framework.context import RunMiddlewareProtocol
 from beeai_framework.emitter import Emitter
 from beeai_framework.template import PromptTemplate
 from beeai_framework.tools import AnyTool, ToolOutput
@@ -27,7 +29,14 @@ KNOWN_AGENTS = (RequirementAgent, LiteAgent, ReActAgent, ToolCallingAgent)
 
 AskHandler = Callable[[AnyTool, dict[str, Any]], Awaitable[bool]]
 
-_AS_SAID = PromptTemplate(schema=RequirementAgentTaskPrompt.input_schema, template="{{&prompt}}")
+_AS_SAID = {
+    stock._config.template: PromptTemplate(
+        schema=stock.input_schema,
+        template=stock._config.template.rstrip().replace("Your task: {{prompt}}", "{{&prompt}}"),
+    )
+    for stock in (RequirementAgentTaskPrompt, ToolCallingAgentTaskPrompt)
+}
+"""The stock templates put "Your task:" before a message, but not before those of earlier turns."""
 
 
 def copy_agent(
@@ -42,29 +51,46 @@ def copy_agent(
         # A cache around `run_tool` would keep pauses and denials as the tool's results.
         vars(tools[id(tool)]).update(_run=partial(run_tool, tool), _cache=NullCache())
     own = _sharing_emitter(agent)
+    model = own_model(_model_of(agent))
     if isinstance(agent, ReActAgent):
-        parts = {"llm": own_model(agent._input.llm), "tools": list(tools.values())}
-        own._input = agent._input.model_copy(update=parts)
+        own._input = agent._input.model_copy(update={"llm": model, "tools": list(tools.values())})
     else:
-        own._llm, own._tools = own_model(agent._llm), list(tools.values())
+        own._llm, own._tools = model, list(tools.values())
+    copies = tools | {id(agent): own, id(_model_of(agent)): model}
+    for part in list(copies.values()):
+        held = "middlewares" if "middlewares" in vars(part) else "_middlewares"
+        vars(part)[held] = [_copy_middleware(each, copies) for each in part.middlewares]
     if isinstance(agent, RequirementAgent):
-        own._requirements = [_copy_requirement(each, tools, ask) for each in agent._requirements]
-        # The default puts "Your task:" before a message, but not before those of earlier turns.
-        if agent._templates.task._config.template == RequirementAgentTaskPrompt._config.template:
-            own._templates = agent._templates.model_copy(update={"task": _AS_SAID})
+        own._requirements = [_copy_requirement(each, copies, ask) for each in agent._requirements]
+    if isinstance(agent, RequirementAgent | ToolCallingAgent) and (
+        task := _AS_SAID.get(agent._templates.task._config.template)
+    ):
+        own._templates = agent._templates.model_copy(update={"task": task})
     return own  # type: ignore[no-any-return]
 
 
-def _copy_requirement(requirement: Any, tools: dict[int, Any], ask: Callable[..., Any]) -> Any:
-    def remap(value: Any) -> Any:
-        if type(value) in (list, set, tuple):
-            return type(value)(map(remap, value))
-        if type(value) is dict:
-            return {remap(key): remap(item) for key, item in value.items()}
-        return tools.get(id(value), value)
+def _remap(value: Any, copies: dict[int, Any]) -> Any:
+    """New containers, which hold the run's copies in place of their originals."""
+    if type(value) in (list, set, tuple):
+        return type(value)(_remap(each, copies) for each in value)
+    if type(value) is dict:
+        return {_remap(key, copies): _remap(item, copies) for key, item in value.items()}
+    return copies.get(id(value), value)
 
+
+def _copy_middleware(middleware: Any, copies: dict[int, Any]) -> Any:
+    """An object serves one run at a time: by custom, `bind` takes its listeners off the last."""
+    if not (isinstance(middleware, RunMiddlewareProtocol) and hasattr(middleware, "__dict__")):
+        return middleware
+    if id(middleware) not in copies:
+        own = copies[id(middleware)] = copy(middleware)
+        vars(own).update(_remap(vars(own), copies))
+    return copies[id(middleware)]
+
+
+def _copy_requirement(requirement: Any, copies: dict[int, Any], ask: Callable[..., Any]) -> Any:
     own = _sharing_emitter(requirement)
-    vars(own).update(remap(vars(own)))
+    vars(own).update(_remap(vars(own), copies))
     if isinstance(own, ask_permission.AskPermissionRequirement):
         reads_console = own._handler is ask_permission._default_handler
         own._handler = partial(ask, None if reads_console else own._handler)
@@ -91,11 +117,15 @@ def _tools_of(agent: Any) -> list[AnyTool]:
     return list(agent._tools if isinstance(agent, ToolCallingAgent) else agent.meta.tools)
 
 
+def _model_of(agent: Any) -> Any:
+    return agent._input.llm if isinstance(agent, ReActAgent) else agent._llm
+
+
 def guards_of(agent: Any) -> list[object]:
     """The middleware of an agent and of its model, and what listens for the model's responses."""
     if not isinstance(agent, KNOWN_AGENTS):
         return list(agent.middlewares)
-    model = agent._input.llm if isinstance(agent, ReActAgent) else agent._llm
+    model = _model_of(agent)
     listeners = [each for each in model.emitter._listeners if each.raw == "success"]
     return [*agent.middlewares, *model.middlewares, *listeners]
 

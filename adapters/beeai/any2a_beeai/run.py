@@ -55,7 +55,9 @@ class AgentRun:
         self._text = ""
         self._writes_its_calls = isinstance(agent, ReActAgent)
 
-    async def respond(self, emit: Emit | None = None, **options: Any) -> AgentOutput | None:
+    async def respond(
+        self, emit: Emit | None = None, *, is_helper: bool = False, **options: Any
+    ) -> AgentOutput | None:
         """The agent's output, or `None` if the gate has stopped. `emit` gets deltas."""
         agent, messages = self._agent, self._conversation.messages
         self.wants_text = not isinstance(options.get("expected_output"), type)
@@ -75,7 +77,11 @@ class AgentRun:
             if earlier := list(map(as_message, messages[: self._input])):
                 await agent.memory.add_many(earlier)
             before = list(agent.memory.messages)
-            running = agent.run([as_message(messages[self._input])], **options)
+            # Guards are written for `run("text")`. Only a HandoffTool passes a list of its own.
+            said = messages[self._input]["content"]
+            if is_helper or not (said and isinstance(said, str)):
+                said = [as_message(messages[self._input])]
+            running = agent.run(said, **options)
             if self.emit:
                 running.on(FINAL_ANSWER, self._on_answer).on("partial_update", self._on_line)
             try:
@@ -90,6 +96,9 @@ class AgentRun:
             return None
         self._end_round([])
         if not is_plain:
+            if len(messages) == self._input + 1 and _was_blocked(agent, before):
+                messages.pop()  # Or the model would get it in the next turn.
+                return output
             self._keep_input(before, agent.memory.messages)
         if not keeps_steps(agent):
             del messages[self._input + 1 :]
@@ -218,7 +227,7 @@ class AgentRun:
             inner.say(
                 "user", given["task"] if sends_task else inner.messages[self._input]["content"]
             )
-        output = await AgentRun(agent, inner, gate, self.turn).respond()
+        output = await AgentRun(agent, inner, gate, self.turn).respond(is_helper=True)
         return output.last_message.text if output else ""
 
     def stream(self, text: str) -> None:
@@ -233,6 +242,12 @@ class AgentRun:
     def _on_line(self, event: Any, _: object) -> None:
         if self.emit and event.update.key == FINAL_ANSWER:
             self.emit(Delta(event.update.value))
+
+
+def _was_blocked(agent: AnyAgent, before: list[AnyMessage]) -> bool:
+    """Whether a guard answered in the agent's place, which leaves its memory as it was."""
+    could_be = isinstance(agent, KNOWN_AGENTS) or bool(agent.middlewares)
+    return could_be and list(map(id, agent.memory.messages)) == list(map(id, before))
 
 
 def _is_unguarded(agent: AnyAgent) -> bool:

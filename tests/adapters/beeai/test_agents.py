@@ -16,17 +16,18 @@ from beeai_framework.agents.requirement.requirements.conditional import Conditio
 from beeai_framework.agents.tool_calling import ToolCallingAgent
 from beeai_framework.backend import AssistantMessage, SystemMessage
 from beeai_framework.cache import UnconstrainedCache
-from beeai_framework.emitter import Emitter
+from beeai_framework.emitter import Emitter, EmitterOptions
 from beeai_framework.emitter.utils import create_internal_event_matcher
 from beeai_framework.memory import UnconstrainedMemory
 from beeai_framework.runnable import runnable_entry
 from beeai_framework.tools import StringToolOutput, tool
 from beeai_framework.tools.handoff import HandoffTool
 from beeai_framework.utils.io import io_confirm, io_read
+from pydantic import BaseModel
 
 from any2a import Delta, Factory, Rejected, RemoteAgent, RemoteAgentError, State, to_a2a
 from any2a.adapter import DENIED
-from any2a.testing import Call, Fail
+from any2a.testing import Call, Fail, Hold
 from any2a.testing.contract.stage import repeat_results
 from any2a_beeai import BeeAIAdapter
 from tests.frameworks.beeai import chat_model
@@ -229,7 +230,7 @@ def test_with_fail_an_exception_ends_the_task(model, make, host, count):
 def test_middleware_sees_the_input_and_can_reject_it(model, make, host):
     def screen(run):
         def check(event, meta):
-            if "password" in event.input["input"][0].text:
+            if "password" in event.input["input"]:
                 raise Rejected("No passwords, please.")
 
         run.emitter.on(create_internal_event_matcher("start", run.instance), check)
@@ -297,8 +298,8 @@ class Parrot(BaseAgent):
 
     @runnable_entry
     async def run(self, input, /, **options):
-        heard = [m.text for m in [*self.memory.messages, *input] if m.role == "user"]
-        return AgentOutput(output=[AssistantMessage(" ".join(heard))])
+        heard = [m.text for m in self.memory.messages if m.role == "user"]
+        return AgentOutput(output=[AssistantMessage(" ".join([*heard, input]))])
 
 
 def test_an_agent_of_another_class_needs_a_factory(host):
@@ -361,7 +362,10 @@ def on_own(name, listen):
 
 @pytest.mark.parametrize("kind", [LiteAgent, RequirementAgent])
 async def test_an_input_stays_as_middleware_has_redacted_it(model, make, host, kind):
-    guard = on_own("start", lambda event, _: redact(event.input["input"]))
+    def mask(event, _):
+        event.input["input"] = event.input["input"].replace("4111", "####")
+
+    guard = on_own("start", mask)
     build = make if kind is RequirementAgent else LiteAgent
     remote = host(build(llm=chat_model(model.url), middlewares=[guard]), name="clerk")
     model.play(["Noted.", "Bye."])
@@ -385,3 +389,96 @@ async def test_what_a_models_guard_redacts_is_not_streamed(model, host, as_middl
 
     assert reply.text == "It is ####."
     assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))
+
+
+@pytest.mark.parametrize("kind", [LiteAgent, RequirementAgent])
+async def test_an_input_that_a_guard_blocks_is_not_sent_in_a_later_turn(model, make, host, kind):
+    def block(event, _):
+        if "4111" in str(event.input["input"]):
+            event.output = AgentOutput(output=[AssistantMessage("No cards, please.")])
+
+    build = make if kind is RequirementAgent else LiteAgent
+    remote = host(build(llm=chat_model(model.url), middlewares=[on_own("start", block)]))
+    model.play(["Hello.", "Bye."])
+
+    blocked = await remote.ask("Card 4111.", after=await remote.ask("Hi."))
+    await remote.ask("Sorry.", after=blocked)
+
+    assert blocked.text == "No cards, please."
+    assert model.requests[-1].texts("user") == ["Hi.", "Sorry."]
+
+
+class Listening:
+    """Middleware as BeeAI's own is written: it listens to one run at a time."""
+
+    def __init__(self, name, listen, target=None):
+        self.name, self.listen, self.target, self.stops = name, listen, target, []
+
+    def bind(self, run):
+        while self.stops:
+            self.stops.pop()()
+        matcher = create_internal_event_matcher(self.name, self.target or run.instance)
+        self.stops.append(run.emitter.on(matcher, self.listen, EmitterOptions(match_nested=True)))
+
+
+@pytest.mark.parametrize("on_model", [False, True])
+async def test_a_second_caller_does_not_take_the_firsts_guard_away(model, host, on_model):
+    agent = LiteAgent(llm=(llm := chat_model(model.url)))
+    guard = Listening("success", lambda event, _: redact(event.output.output))
+    (llm if on_model else agent).middlewares.append(guard)
+    model.play([[hold := Hold(), "It is 4111."], "Hello."])
+    remote = host(agent)
+
+    first = asyncio.create_task(remote.ask("Which card?"))
+    await asyncio.to_thread(hold.reached.wait, 20)
+    await remote.ask("Hi.")
+    hold.release()
+
+    assert (await first).text == "It is ####."
+
+
+def test_middleware_that_holds_a_tool_still_guards_it(model, make, host, place_order, done):
+    def block(event, _):
+        event.output = StringToolOutput("Closed.")
+
+    model.play([LAMP, repeat_results])
+    remote = host(make(place_order, middlewares=[Listening("start", block, place_order)]))
+
+    assert (remote.ask_sync("Order.").text, done) == ("Closed.", [])
+
+
+@pytest.mark.parametrize("kind", [RequirementAgent, ToolCallingAgent])
+def test_a_backstory_and_an_expected_output_reach_the_model(model, host, kind):
+    options = {"backstory": "We sell lamps.", "expected_output": "One line."}
+    agent = kind(llm=chat_model(model.url), final_answer_as_tool=False)
+    model.play(["Yes."])
+
+    host(BeeAIAdapter(agent, run_options=lambda turn: options)).ask_sync("Is 1 < 2?")
+
+    prompt = model.requests[0].prompt
+    assert all(text in prompt for text in options.values()) and prompt.endswith("\nIs 1 < 2?")
+
+
+def test_a_tool_calling_agent_gives_structured_output(model, host):
+    class Stock(BaseModel):
+        left: int
+
+    llm = chat_model(model.url, tool_choice_support={"auto", "required", "single"})
+    agent = ToolCallingAgent(llm=llm)
+    model.play([Call("final_answer", left=3)])
+
+    remote = host(BeeAIAdapter(agent, run_options=lambda turn: {"expected_output": Stock}))
+
+    assert remote.ask_sync("Count.").data == {"left": 3}
+
+
+async def test_a_memory_whose_clone_is_of_another_class_is_refused(make):
+    class Censored(UnconstrainedMemory):
+        pass
+
+    with pytest.raises(TypeError, match=r"Censored.*clone\(\)"):
+        await BeeAIAdapter(make(memory=Censored())).describe()
+
+
+async def test_a_lite_agents_docstring_is_not_the_cards_description(model):
+    assert not (await BeeAIAdapter(LiteAgent(llm=chat_model(model.url))).describe()).description
