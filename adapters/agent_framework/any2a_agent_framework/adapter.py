@@ -78,7 +78,7 @@ class AgentFrameworkAdapter(ChatAdapter[Conversation | WorkflowState]):
                 found += server.functions
             self._connections.push_async_exit(connections.pop_all())
         named = {tool.name: tool for tool in found if isinstance(tool, FunctionTool)}
-        takes_files = isinstance(self._agent, Agent) or self._agent.takes_messages
+        takes_files = isinstance(self._agent, Agent) or self._agent.input.takes_messages
         return Profile(
             name=self._agent.name,
             description=self._agent.description,

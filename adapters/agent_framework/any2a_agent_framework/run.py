@@ -74,6 +74,7 @@ class AgentRun(ContextProvider):
         self._owners, self._conversation, self._gate, self._scope = agent, conversation, gate, scope
         self._replay = conversation.open_response()
         self._reached_history = False
+        self._added_middleware: Sequence[object] = ()
         self._own_requests: list[ChatContext] = []
         self._provider_would_store = getattr(agent.client, "STORES_BY_DEFAULT", False)
 
@@ -103,7 +104,7 @@ class AgentRun(ContextProvider):
                     async for update in stream:
                         for content in filter(_is_new_text, update.contents):
                             emit(Delta(content.text or ""))
-                    response: AgentResponse[Any] = await stream.get_final_response()
+                    response: AgentResponse[Any] | None = await stream.get_final_response()
             else:
                 response = await run()
         except Stopped:
@@ -112,12 +113,15 @@ class AgentRun(ContextProvider):
             # The framework leaves each in a cycle, which would keep the history and its files.
             for request in self._own_requests:
                 vars(request).clear()
+        if response is None:
+            raise Failed("The agent's middleware ended the run and set no result.")
         if not self._reached_history:  # Middleware has answered, and kept the input from the model.
             conversation.drop_unanswered_input()
         return response
 
     async def before_run(self, *, context: SessionContext, **_: Any) -> None:
         self._reached_history = True
+        self._added_middleware = context.get_middleware()
         # The owner's middleware may have rewritten the input, as to take a secret out.
         self._conversation.pending = [*context.input_messages, *self._replay]
 
@@ -136,15 +140,22 @@ class AgentRun(ContextProvider):
         # This list is the one from which the framework picks the tool for each call.
         if tools := (context.options or {}).get("tools"):
             tools[:] = map(for_one_run, tools)
-        if replay := self._replay:
-            self._replay = []
-            response = ChatResponse(messages=[copy(message) for message in replay])
-            stream = ResponseStream(_calls_of(replay), finalizer=lambda _: response)
-            context.result = stream if context.stream else response
-            return
+        streamed = context.stream
+        try:
+            if self._replay:
+                context.result = ChatResponse(messages=list(map(copy, self._replay)))
+                self._replay = []
+            else:
+                await self._ask_model(context, call_next)
+        finally:
+            if streamed and isinstance(whole := context.result, ChatResponse):
+                context.result = ResponseStream(_updates_of(whole), finalizer=lambda _: whole)
+
+    async def _ask_model(self, context: ChatContext, call_next: _Next) -> None:
         self._end_round(context.messages)
         if self._provider_would_store:
             context.messages = [part for m in context.messages for part in _in_spoken_order(m)]
+        context.stream = context.stream and _leaves_text_alone(self._added_middleware)
         if context.stream:
             context.stream_result_transforms.append(self._record)
         await call_next()
@@ -212,10 +223,14 @@ def output_format(agent: Agent[Any]) -> object:
 def may_stream(agent: Agent[Any]) -> bool:
     """Not if the answer is JSON, or if the owner's code can still change or block it."""
     middleware = [*(agent.middleware or ()), *getattr(agent.client, "chat_middleware", ())]
-    harmless = all(isinstance(m, FunctionMiddleware | ToolApprovalMiddleware) for m in middleware)
+    harmless = _leaves_text_alone(middleware)
     last_words = (type(provider).after_run.__module__ for provider in agent.context_providers)
     harmless &= all(module.startswith("agent_framework") for module in last_words)
     return harmless and type(agent).run is Agent.run and not output_format(agent)
+
+
+def _leaves_text_alone(middleware: Sequence[object]) -> bool:
+    return all(isinstance(each, FunctionMiddleware | ToolApprovalMiddleware) for each in middleware)
 
 
 def _no_other_middleware_has(context: ChatContext, call_next: _Next) -> bool:
@@ -242,8 +257,8 @@ def _is_refusal(content: Content) -> bool:
     return content.additional_properties.get("model_output_kind") == "refusal"
 
 
-async def _calls_of(messages: Sequence[Message]) -> AsyncIterator[ChatResponseUpdate]:
-    for message in messages:
+async def _updates_of(response: ChatResponse[Any]) -> AsyncIterator[ChatResponseUpdate]:
+    for message in response.messages:
         yield ChatResponseUpdate(role="assistant", contents=message.contents)
 
 

@@ -16,13 +16,13 @@ from agent_framework import (
     AgentResponse,
     Content,
     InMemoryCheckpointStorage,
+    InMemoryHistoryProvider,
     Message,
     Workflow,
     WorkflowAgent,
     WorkflowEvent,
     WorkflowExecutor,
 )
-from pydantic import TypeAdapter, ValidationError
 
 from any2a.adapter import (
     AgentChanged,
@@ -30,7 +30,6 @@ from any2a.adapter import (
     Emit,
     Failed,
     Paused,
-    Rejected,
     Request,
     ToolCall,
     ToolErrors,
@@ -40,12 +39,14 @@ from any2a.adapter import (
     encode_state,
 )
 from any2a_agent_framework.checkpoints import from_json, to_json
+from any2a_agent_framework.inputs import WorkflowInput
 from any2a_agent_framework.requests import is_users_turn, request_for, response_to
 from any2a_agent_framework.run import AgentRun, Scope, answer_in
 from any2a_agent_framework.state import Conversation, calls_in, user_message
 
 logger = logging.getLogger("any2a")
 _NOTICES = ("TERMINATION_CONDITION_MET_MESSAGE", "MAX_ROUNDS_MET_MESSAGE")
+_MAGENTIC_GAVE_UP = "Workflow terminated due to reaching maximum"
 
 
 @dataclass
@@ -56,6 +57,8 @@ class WorkflowState:
     finished: Any = None
     """The checkpoint of the last turn that gave an answer, from which new input goes on."""
     paused: Any = None
+    said: list[dict[str, Any]] = field(default_factory=list)
+    """The caller's messages and the answers, for a workflow that starts with them each time."""
 
     @classmethod
     def load(cls, state: bytes | None) -> Self:
@@ -91,15 +94,27 @@ class ServedWorkflow:
     """A workflow that was built for this one turn."""
 
     def __init__(self, served: Workflow | WorkflowAgent) -> None:
+        providers = getattr(served, "context_providers", ())
+        if any(type(each) is not InMemoryHistoryProvider for each in providers):
+            raise TypeError(
+                "any2a cannot run a WorkflowAgent's context providers. Give them to its agents."
+            )
         self.workflow = served.workflow if isinstance(served, WorkflowAgent) else served
         # A workflow that was given no name has a random one.
         self.name = None if (served.name or "").startswith("WorkflowBuilder-") else served.name
         self.description = served.description
         self._executors = dict(_agent_executors(self.workflow))
         self.members: list[Any] = [executor.agent for executor in self._executors.values()]
-        self.takes_messages = any(t in self.workflow.input_types for t in (Message, list[Message]))
+        self.input = WorkflowInput(self.workflow)
+        self._needs_history = isinstance(served, WorkflowAgent) and not self._remembers()
         self._waiting: dict[str, Sequence[Request]] = {}
         self._last_said = Answer()
+
+    def _remembers(self) -> bool:
+        """Whether input goes straight to agents, which have the earlier turns already."""
+        start = self.workflow.get_start_executor()
+        is_orchestration = type(start).__module__.startswith("agent_framework_orchestrations")
+        return bool(self.members) and (is_orchestration or isinstance(start, AgentExecutor))
 
     async def step(
         self, state: WorkflowState, scope: Scope, emit: Emit, tool_errors: ToolErrors
@@ -129,7 +144,9 @@ class ServedWorkflow:
         else:
             if checkpoint:
                 await run(checkpoint_id=await storage.save(checkpoint))
-            result = await run(self._input(turn))
+            result = await run(self.input.of(turn, list(map(Message.from_dict, state.said))))
+            if self._needs_history:
+                state.said.append(user_message(turn).to_dict())
 
         last = await storage.load(self.workflow.get_last_checkpoint_id() or "")
         events = last.pending_request_info_events.values()
@@ -142,7 +159,10 @@ class ServedWorkflow:
         except TypeError as error:
             state.finished = None
             logger.warning("%s Until then, only its agents remember earlier turns.", error)
-        return self._answer(result.get_outputs())
+        answer = self._answer(result.get_outputs())
+        if self._needs_history and answer.text:
+            state.said.append(Message("assistant", [answer.text]).to_dict())
+        return answer
 
     async def _run_member(
         self,
@@ -176,20 +196,6 @@ class ServedWorkflow:
             return self._waiting[event.data.id]
         return [] if is_users_turn(event) else [request_for(event)]
 
-    def _input(self, turn: Turn) -> object:
-        kinds = self.workflow.input_types
-        if self.takes_messages:
-            return [user_message(turn)] if list[Message] in kinds else user_message(turn)
-        if str in kinds:
-            return turn.prompt
-        wanted = TypeAdapter[Any](kinds[0])
-        try:
-            if turn.data:
-                return wanted.validate_python(turn.data[0])
-            return wanted.validate_json(turn.text)
-        except ValidationError:
-            raise Rejected(f"Send JSON that fits {json.dumps(wanted.json_schema())}.") from None
-
     def _answer(self, outputs: Sequence[Any]) -> Answer:
         match outputs:
             case [*_, AgentResponse() as response]:
@@ -200,9 +206,12 @@ class ServedWorkflow:
                 return as_answer(value)
             case _:
                 raise Failed("The workflow ended with no output.")
+        if text.startswith(_MAGENTIC_GAVE_UP):
+            raise Failed(text)
         # A group chat's output may say only that it is over.
         notices = [getattr(self.workflow.get_start_executor(), name, None) for name in _NOTICES]
-        return self._last_said if text in (self._last_said.text, *notices) else Answer(text)
+        last = self._last_said
+        return last if last.text and text in (last.text, *notices) else Answer(text)
 
 
 def _agent_executors(workflow: Workflow, path: str = "") -> Iterator[tuple[str, AgentExecutor]]:

@@ -7,11 +7,13 @@ import pytest
 from agent_framework import (
     Agent,
     AgentResponse,
+    ChatResponse,
     Content,
     ContextProvider,
     FunctionInvocationContext,
     FunctionTool,
     HistoryProvider,
+    InMemoryHistoryProvider,
     Message,
     MiddlewareTermination,
     ToolApprovalMiddleware,
@@ -175,6 +177,17 @@ def test_input_that_middleware_blocks_never_reaches_the_model(model, make, host)
     assert (blocked.text, model.requests[-1].texts("user")) == ("Blocked.", ["Hello."])
 
 
+@pytest.mark.parametrize("terminates", [False, True])
+def test_a_run_that_middleware_ends_with_no_result_fails_and_says_so(make, host, terminates):
+    @agent_middleware
+    async def closed(context, call_next):
+        if terminates:
+            raise MiddlewareTermination
+
+    with pytest.raises(RemoteAgentError, match="middleware ended the run"):
+        host(make(middleware=[closed])).ask_sync("Hi.")
+
+
 def test_an_auto_approval_rule_is_followed(model, make, host, place_order, orders):
     rules = [lambda call: call.parse_arguments()["sku"] == "LAMP"]
     model.play([LAMP, Call("place_order", sku="SOFA"), "Done."])
@@ -291,6 +304,33 @@ async def test_what_a_provider_redacts_is_not_streamed(model, make, host):
 
     assert reply.text == "It is ####."
     assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))
+
+
+@pytest.mark.parametrize("terminates", [False, True])
+async def test_what_a_providers_middleware_redacts_is_not_streamed(model, make, host, terminates):
+    @chat_middleware
+    async def redact(context, call_next):
+        await call_next()
+        if not context.stream and "4111" in context.result.text:
+            context.result = ChatResponse(messages=[Message("assistant", ["It is ####."])])
+            if terminates:
+                raise MiddlewareTermination
+
+    class Guarding(ContextProvider):
+        async def before_run(self, *, context, **_):
+            context.extend_middleware(self.source_id, [redact])
+
+    model.play([Call("count", sku="LAMP"), "It is 4111.", "Bye."])
+    history = InMemoryHistoryProvider()
+    remote = host(make(count, context_providers=[history, Guarding("cards")]))
+
+    *events, reply = [event async for event in remote.stream("Which card?")]
+    await remote.ask("Thanks.", after=reply)
+
+    assert reply.text == "It is ####."
+    assert "4111" not in "".join(event.text for event in events if isinstance(event, Delta))
+    assert model.requests[-1].texts("tool") == ["3 of LAMP"]
+    assert model.requests[-1].texts("assistant")[-1] == "It is ####."
 
 
 async def test_middleware_may_go_on_in_a_task_that_an_earlier_turn_started(model, make, host):

@@ -9,8 +9,11 @@ from typing import Never
 import pytest
 from agent_framework import (
     AgentExecutor,
+    ContextProvider,
     Executor,
     Message,
+    SubWorkflowRequestMessage,
+    WorkflowAgent,
     WorkflowBuilder,
     WorkflowContext,
     WorkflowExecutor,
@@ -217,6 +220,48 @@ async def test_a_group_chat_as_an_agent_has_its_name_and_a_second_turn(model, ma
     assert second.text == "No." and (await remote.card()).name == "debate"
 
 
+def test_a_group_chat_that_ends_before_anyone_speaks_gives_its_notice(make, host):
+    chat = {"selection_func": lambda _: "clerk", "termination_condition": lambda _: True}
+    remote = host(Factory(lambda: GroupChatBuilder(participants=[make()], **chat).build()))
+
+    assert "termination condition" in remote.ask_sync("Shall we?").text
+
+
+async def test_a_workflow_as_an_agent_starts_with_the_conversation_so_far(host):
+    @executor
+    async def recall(messages: list[Message], ctx: WorkflowContext[Never, str]) -> None:
+        await ctx.yield_output(" ".join(f"{each.role}({each.text})" for each in messages))
+
+    def build():
+        return WorkflowBuilder(start_executor=recall).build().as_agent(name="recall")
+
+    remote, alone = host(Factory(build)), build()
+    session, reply = alone.create_session(), None
+
+    for text in ("One.", "Two.", "Three."):
+        reply = await remote.ask(text, after=reply)
+        assert reply.text == (await alone.run(text, session=session)).text
+    assert "Two." in reply.text and (await remote.ask("New.")).text == "user(New.)"
+
+
+def test_agents_that_remember_are_not_given_the_conversation_again(model, make, host):
+    agent = make()
+    remote = host(Factory(lambda: SequentialBuilder(participants=[agent]).build().as_agent()))
+
+    remote.ask_sync("Two.", after=remote.ask_sync("One."))
+
+    assert model.requests[-1].texts("user") == ["One.", "Two."]
+
+
+def test_the_providers_of_a_workflow_as_an_agent_are_not_silently_left_out(make, host):
+    def build():
+        workflow = SequentialBuilder(participants=[make()]).build()
+        return WorkflowAgent(workflow, context_providers=[ContextProvider("notes")])
+
+    with pytest.raises(TypeError, match="context providers"):
+        host(Factory(build))
+
+
 def test_a_review_takes_changes_and_then_a_yes(model, make, host):
     model.play(["Long draft.", "Short draft."])
     builder = SequentialBuilder(participants=[make()])
@@ -229,11 +274,14 @@ def test_a_review_takes_changes_and_then_a_yes(model, make, host):
     assert remote.ask_sync("Yes", after=second).text == "Short draft."
 
 
-def test_magentic_has_its_plan_reviewed_and_takes_a_second_task(model, make, host):
-    answers = dict.fromkeys(["is_request_satisfied", "is_progress_being_made"], True)
+def ledger(*, satisfied):
+    answers = {"is_request_satisfied": satisfied, "is_progress_being_made": True}
     answers |= {"is_in_loop": False, "next_speaker": "clerk", "instruction_or_question": "Go."}
-    ledger = json.dumps({key: {"reason": "So.", "answer": value} for key, value in answers.items()})
-    model.play(["Facts.", "The plan.", ledger, "Done."] * 2)
+    return json.dumps({key: {"reason": "So.", "answer": value} for key, value in answers.items()})
+
+
+def test_magentic_has_its_plan_reviewed_and_takes_a_second_task(model, make, host):
+    model.play(["Facts.", "The plan.", ledger(satisfied=True), "Done."] * 2)
     team = {"participants": [make()], "manager_agent": make(name="manager")}
     remote = host(Factory(lambda: MagenticBuilder(**team, enable_plan_review=True).build()))
     reply = None
@@ -242,6 +290,42 @@ def test_magentic_has_its_plan_reviewed_and_takes_a_second_task(model, make, hos
         waiting = remote.ask_sync(task, after=reply)
         reply = remote.ask_sync("yes", after=waiting)
         assert "The plan." in waiting.text and reply.text == "Done."
+
+
+def test_magentic_fails_when_it_reaches_its_limit(model, make, host):
+    model.play(["Facts.", "The plan.", ledger(satisfied=False), "Halfway."])
+    team = {"participants": [make()], "manager_agent": make(name="manager"), "max_round_count": 1}
+
+    with pytest.raises(RemoteAgentError, match="maximum round count"):
+        host(Factory(lambda: MagenticBuilder(**team).build())).ask_sync("Restock.")
+
+
+class Inner(Executor):
+    @handler
+    async def relay(self, request: SubWorkflowRequestMessage, ctx: WorkflowContext) -> None:
+        pass
+
+
+class Desk(Inner):
+    @handler
+    async def order(self, order: Order, ctx: WorkflowContext[Never, str]) -> None:
+        await ctx.yield_output(f"{order.quantity} of {order.sku}")
+
+    @handler
+    async def count(self, skus: list[str], ctx: WorkflowContext[Never, str]) -> None:
+        await ctx.yield_output(f"{len(skus)} kinds")
+
+
+def test_any_input_that_the_start_executor_handles_can_be_sent(host):
+    remote = host(Factory(lambda: WorkflowBuilder(start_executor=Desk("desk")).build()))
+
+    assert remote.ask_sync(data={"sku": "LAMP", "quantity": 2}).text == "2 of LAMP"
+    assert remote.ask_sync('["LAMP", "DESK"]').text == "2 kinds"
+
+
+def test_a_workflow_that_no_caller_can_start_is_refused(host):
+    with pytest.raises(TypeError, match="no caller can send"):
+        host(Factory(lambda: WorkflowBuilder(start_executor=Inner("inner")).build()))
 
 
 class Checkout(Executor):

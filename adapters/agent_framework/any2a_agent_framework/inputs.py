@@ -1,0 +1,47 @@
+"""A caller's message as the input of a workflow's start executor."""
+
+import json
+from contextlib import suppress
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from agent_framework import Message, Workflow
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from any2a.adapter import Rejected, Turn
+from any2a_agent_framework.state import user_message
+
+
+class WorkflowInput:
+    def __init__(self, workflow: Workflow) -> None:
+        self._kinds = kinds = workflow.input_types
+        self.takes_messages = Message in kinds or list[Message] in kinds
+        self._json = None if self.takes_messages or str in kinds else _parser_of(kinds)
+
+    def of(self, turn: Turn, earlier: list[Message]) -> object:
+        if list[Message] in self._kinds:
+            return [*earlier, user_message(turn)]
+        if not self._json:
+            return user_message(turn) if self.takes_messages else turn.prompt
+        try:
+            if turn.data:
+                return self._json.validate_python(turn.data[0])
+            return self._json.validate_json(turn.text)
+        except ValidationError:
+            raise Rejected(f"Send JSON that fits {json.dumps(self._json.json_schema())}.") from None
+
+
+def _parser_of(kinds: list[Any]) -> TypeAdapter[Any]:
+    """An executor also has handlers for the workflow's own messages, which JSON may not express."""
+    expressible = []
+    for kind in kinds:
+        with suppress(PydanticUserError):
+            TypeAdapter(kind).json_schema()
+            expressible.append(kind)
+    if not expressible:
+        raise TypeError(
+            f"The workflow starts with {' or '.join(map(str, kinds))}, which no caller can send. "
+            "Give its start executor a handler for a str, a dataclass or a Pydantic model."
+        )
+    return TypeAdapter(reduce(or_, expressible))
