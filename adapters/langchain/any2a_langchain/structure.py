@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import product
+from types import FunctionType
 from typing import Any, TypeAlias
 
 from langchain_core.chat_history import BaseChatMessageHistory
@@ -69,6 +71,7 @@ def _parts(part: object) -> Iterator[object]:
         with suppress(ValueError):  # It names a variable that is not yet set.
             names = inspect.getclosurevars(part)
             held = [*names.nonlocals.values(), *names.globals.values()]
+        yield from _memories_named(part, held)
     # The prompts inside a prompt word its examples, and are filled from those.
     elif not (isinstance(part, BaseLanguageModel | BasePromptTemplate) or is_memory(part)):
         held = list(vars(part).values())
@@ -82,6 +85,15 @@ def _parts(part: object) -> Iterator[object]:
             yield value
         elif is_memory(owner := value.__self__ if inspect.ismethod(value) else value):
             yield owner
+        elif inspect.ismethod(value) and inspect.isfunction(value.__func__):
+            yield from _memories_named(value.__func__, [owner])
+
+
+def _memories_named(function: FunctionType, owners: Iterable[object]) -> Iterator[object]:
+    """Those that it reads as an attribute, as in `self.history`."""
+    for owner, name in product(owners, function.__code__.co_names):
+        if is_memory(held := inspect.getattr_static(owner, name, None)):
+            yield held
 
 
 def _is_agent(value: object) -> bool:

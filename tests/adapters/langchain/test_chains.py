@@ -176,8 +176,17 @@ def test_memory_that_cannot_be_kept_apart_needs_a_factory(llm, served):
 def test_one_history_that_a_function_gives_to_everyone_is_refused(llm):
     history, memory = InMemoryChatMessageHistory(), ConversationBufferMemory()
     keys = {"input_messages_key": "input", "history_messages_key": "chat_history"}
+
+    class Bot:
+        def history_for(self, id):
+            return self.past
+
+    bot = Bot()
+    bot.past = history
     for chain in [
         RunnableWithMessageHistory(chat_prompt() | llm, lambda id: history, **keys),
+        RunnableWithMessageHistory(chat_prompt() | llm, lambda id: bot.past, **keys),
+        RunnableWithMessageHistory(chat_prompt() | llm, bot.history_for, **keys),
         RunnablePassthrough.assign(past=memory.load_memory_variables) | chat_prompt() | llm,
     ]:
         with pytest.raises(ValueError, match="All callers would share"):
