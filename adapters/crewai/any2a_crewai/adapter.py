@@ -24,7 +24,15 @@ from any2a.adapter import (
     in_thread,
     per_turn,
 )
-from any2a_crewai.agents import crew_inputs, mcp_tools_of, run_agent, run_crew
+from any2a_crewai.agents import (
+    copy_crew,
+    crew_inputs,
+    mcp_tools_of,
+    members_of,
+    placeholders_of,
+    run_agent,
+    run_crew,
+)
 from any2a_crewai.flows import flow_inputs, keep_from_console, run_flow
 from any2a_crewai.hooks import keep_hooks_from_console
 from any2a_crewai.scope import Scope
@@ -57,7 +65,7 @@ class CrewAIAdapter(ChatAdapter[Session]):
             case Agent():
                 self._members = [agent]
             case Crew():
-                self._members = agent.agents
+                self._members = members_of(agent)
             case Flow():
                 self._members = []
             case _:
@@ -70,13 +78,16 @@ class CrewAIAdapter(ChatAdapter[Session]):
             response_format and not isinstance(agent, Agent)
         ):
             raise TypeError("inputs= is for a Crew or a Flow, and response_format= for an Agent.")
-        if isinstance(agent, Crew) and not agent.tasks:
-            raise ValueError("This crew has no tasks. Give it one, or serve its agent.")
+        if isinstance(agent, Crew):
+            _check_runnable(agent)
         keep_from_console()
         keep_hooks_from_console()
         self._agent, self._response_format = agent, response_format
         self._description = description
         self._inputs = per_turn("inputs", inputs)
+        self._required = (
+            placeholders_of(agent) if isinstance(agent, Crew) and inputs is None else []
+        )
         self._tool_errors = check_tool_errors(tool_errors)
         self._mcp: dict[int, list[BaseTool]] = {}
 
@@ -120,7 +131,7 @@ class CrewAIAdapter(ChatAdapter[Session]):
                 )
             history.inputs = dict(inputs)
         if isinstance(agent, Crew):
-            return await run_crew(agent, history, scope, self._mcp)
+            return await run_crew(agent, history, scope, self._mcp, self._required)
         return await run_flow(agent, history, scope)
 
 
@@ -138,6 +149,17 @@ def _check_shareable(agent: Agent | Crew | Flow[Any], members: list[BaseAgent]) 
         raise TypeError(
             "CrewAI's memory would recall one caller's words for another. Leave it off, or serve "
             "an any2a.Factory that gives each turn.caller_key a memory of its own."
+        )
+
+
+def _check_runnable(crew: Crew) -> None:
+    if not crew.tasks:
+        raise ValueError("This crew has no tasks. Give it one, or serve its agent.")
+    # A key is made from the texts as they were written, which a copy no longer has.
+    if any(task.output for task in crew.tasks) and crew.key != copy_crew(crew, {}).key:
+        raise ValueError(
+            "This crew has run, so every caller would get that run's inputs in its placeholders. "
+            "Serve one that has not, and use crew.copy().kickoff() for runs of your own."
         )
 
 

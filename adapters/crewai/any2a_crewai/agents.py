@@ -1,16 +1,26 @@
 """An agent's turn, and a crew's."""
 
-import asyncio
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any
 
-from crewai import Agent, Crew, TaskOutput
+from crewai import Agent, Crew, CrewOutput, Process, Task, TaskOutput
 from crewai.agents.agent_builder.base_agent import BaseAgent
 from crewai.tools import BaseTool
 from pydantic import BaseModel
 
-from any2a.adapter import AgentChanged, Answer, Paused, Rejected, Turn, json_answer
+from any2a.adapter import (
+    AgentChanged,
+    Answer,
+    Failed,
+    Paused,
+    Rejected,
+    Turn,
+    as_answer,
+    json_answer,
+)
 from any2a_crewai.run import BRACE
 from any2a_crewai.scope import Scope
 from any2a_crewai.state import Conversation, Session, text_of
@@ -54,54 +64,117 @@ async def run_agent(
     return answer
 
 
-async def run_crew(crew: Crew, session: Session, scope: Scope, mcp: McpTools) -> Answer | Paused:
-    own, turn = crew.copy(), scope.turn
-    own.stream = False
+def members_of(crew: Crew) -> list[BaseAgent]:
+    """The crew's agents, and then those that only a task names."""
+    named = [task.agent for task in crew.tasks if task.agent is not crew.manager_agent]
+    return list({id(agent): agent for agent in (*crew.agents, *named) if agent}.values())
+
+
+def copy_crew(crew: Crew, mcp: McpTools) -> Crew:
+    """`copy()` alone finds a task's agent by its role, and its context by the tasks' texts."""
+    members = members_of(crew)
+    own = crew.model_copy(update={"agents": members}).copy()
+    pairs = zip((*members, *crew.tasks), (*own.agents, *own.tasks), strict=True)
+    copies: dict[int, Any] = {id(original): copied for original, copied in pairs}
+    own.agents, own.stream = [copies[id(agent)] for agent in crew.agents], False
+    for agent in members:
+        _complete(copies[id(agent)], agent, mcp)
+    for task, original in zip(own.tasks, crew.tasks, strict=True):
+        task.agent, task.tools = copies.get(id(original.agent)), list(original.tools or ())
+        if task.tools and crew.process == Process.sequential:  # They stand in for its agent's.
+            task.tools += mcp.get(id(original.agent), ())
+        if isinstance(original.context, list):
+            task.context = [copies[id(each)] for each in original.context]
     # CrewAI would write each caller's prompts and answers to a file, for `crewai replay`.
     own._task_output_handler = _NoLog()  # type: ignore[assignment]
-    for copied, agent in zip(own.agents, crew.agents, strict=True):
-        _complete(copied, agent, mcp)
-    if turn.resumes:
-        if session.shape != crew.key:
-            raise AgentChanged
-        own.checkpoint_kickoff_event_id = turn.task_id  # With this, it skips what has an output.
+    return own
+
+
+async def run_crew(
+    crew: Crew, session: Session, scope: Scope, mcp: McpTools, required: Sequence[str]
+) -> Answer | Paused:
+    """`required` are the inputs that the caller must give, unless a callback does."""
+    own, turn = copy_crew(crew, mcp), scope.turn
+    if turn.resumes and session.shape != crew.key:
+        raise AgentChanged
     session.shape = crew.key
     # Where placeholders take the message, the tasks' own prompts hold it.
     is_in_prompt = session.inputs and isinstance(session.messages[-1]["content"], str)
     earlier = session.messages[:-1] if is_in_prompt else session.messages
+    runs = []
     for place, task in enumerate(own.tasks):
         if stored := session.outputs.get(place):
-            task.output = TaskOutput(**stored)
-            if task.output_pydantic:
-                task.output.pydantic = task.output_pydantic.model_validate(stored["pydantic"])
+            _finish(task, stored)
         conversation = session.tasks.setdefault(place, Conversation())
         run = scope.add_run(task, conversation, earlier=earlier, review_id=f"review-{place}")
+        runs.append((task, run))
         if run.review_id in turn.answers:
             run.take_review(turn.answers[run.review_id])
-    wanted = task.output_pydantic or task.output_json
-    checks = task.guardrail, task.guardrails, task.human_input, own.after_kickoff_callbacks
-    run.streams = not (wanted or any(checks))
+    forms = task.output_pydantic, task.output_json, task.response_model
+    guards = task.guardrail, task.guardrails, task.human_input
+    callbacks = task.callback, own.task_callback, own.after_kickoff_callbacks
+    run.streams = not any((*forms, *guards, *callbacks))
 
-    output = await scope.run(lambda: asyncio.run(own.akickoff(session.inputs)))
+    def check(inputs: dict[str, Any] | None) -> dict[str, Any] | None:
+        if missing := set(required).difference(inputs or ()):
+            names = ", ".join(sorted(missing.union(session.inputs)))
+            raise Rejected(f"Send a JSON object with the fields {names}.")
+        return inputs
+
+    own.before_kickoff_callbacks.append(check)
+    output = await scope.run(partial(_kickoff, own, session.inputs))
     if isinstance(output, Paused):
         done = [(place, task.output) for place, task in enumerate(own.tasks) if task.output]
         session.outputs = {place: _stored(output) for place, output in done}
         return output
     session.inputs, session.outputs, session.tasks = {}, {}, {}
-    answer = _answer(output, wanted, run.truncated)
-    session.say("assistant", output.raw)  # type: ignore[union-attr]
+    if output is None:
+        raise Failed("An after_kickoff callback returned nothing. It must return the result.")
+    if not isinstance(output, CrewOutput):
+        session.say("assistant", str(output))
+        return as_answer(output)
+    # The last tasks may be conditional ones that did not run.
+    task, run = [(task, run) for task, run in runs if task.output][-1]
+    answer = _answer(output, task.output_pydantic or task.output_json, run.truncated)
+    session.say("assistant", output.raw)
     return answer
+
+
+def _finish(task: Task, stored: dict[str, Any]) -> None:
+    """Have a task give its stored output. CrewAI itself skips nothing after one without any."""
+    output = task.output = TaskOutput(**stored)
+    if task.output_pydantic and stored["pydantic"] is not None:
+        output.pydantic = task.output_pydantic.model_validate(stored["pydantic"])
+    done: Future[TaskOutput] = Future()
+    done.set_result(output)
+    vars(task).update(execute_sync=lambda **_: output, execute_async=lambda **_: done)
+
+
+def _kickoff(crew: Crew, inputs: dict[str, Any]) -> object:
+    """Not `akickoff`: on its event loop, neither the planner nor a callback can run an agent."""
+    started: list[Future[TaskOutput]] = []
+
+    def start(execute: Callable[..., Future[TaskOutput]], **options: Any) -> Future[TaskOutput]:
+        started.append(execute(**options))
+        return started[-1]
+
+    for task in crew.tasks:
+        vars(task)["execute_async"] = partial(start, task.execute_async)
+    try:
+        return crew.kickoff(inputs)
+    finally:
+        wait(started)  # When one task pauses, another's tool may still be running.
+
+
+def placeholders_of(crew: Crew) -> list[str]:
+    return sorted(name for name in crew.fetch_inputs() if name.replace("-", "_").isidentifier())
 
 
 def crew_inputs(crew: Crew, turn: Turn) -> dict[str, Any]:
     """What fills the crew's placeholders: the caller's JSON object, or their text if one is all."""
-    names = sorted(name for name in crew.fetch_inputs() if name.replace("-", "_").isidentifier())
-    given = fields_in(turn)
+    names, given = placeholders_of(crew), fields_in(turn)
     if len(names) == 1 and names[0] not in given:
         return {names[0]: turn.prompt}
-    missing = [name for name in names if name not in given]
-    if missing and not crew.before_kickoff_callbacks:
-        raise Rejected(f"Send a JSON object with the fields {', '.join(names)}.")
     return {name: given[name] for name in names if name in given}
 
 

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from crewai import BaseLLM
 from crewai.events.stream_context import add_stream_sink, reset_stream_sinks
 from crewai.events.types.llm_events import LLMCallCompletedEvent, LLMStreamChunkEvent
-from crewai.hooks import get_after_llm_call_hooks
-from crewai.hooks.dispatch import HookAborted
+from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_hooks
 from crewai.tools import BaseTool
 from crewai.utilities.agent_utils import (
     extract_tool_call_info,
@@ -37,6 +36,13 @@ if TYPE_CHECKING:
 
 # The one place where a call has its id, and where its result is what the model will read.
 _ONE_CALL = "_execute_single_native_tool_call"
+# Where a hook can still change or block what the model has written.
+_AFTER_TEXT = (
+    InterceptionPoint.POST_MODEL_CALL,
+    InterceptionPoint.POST_STEP,
+    InterceptionPoint.OUTPUT,
+    InterceptionPoint.EXECUTION_END,
+)
 BRACE = "{\u2060"
 """Stands for "{" in a caller's text, where CrewAI would fill in `{tools}`."""
 
@@ -81,7 +87,7 @@ class AgentRun:
         self.scope.undo.callback(_restore, executor, executor.llm, executor.original_tools)
         executor.original_tools = list(map(for_one_run, executor.original_tools))
         executor.llm = llm = copy(executor.llm)
-        is_plain = _speaks_plainly(executor) and not get_after_llm_call_hooks()
+        is_plain = _speaks_plainly(executor) and not any(map(get_hooks, _AFTER_TEXT))
         llm.stream = self.streams and is_plain and self.scope.turn.streamed
         vars(llm)["call"] = partial(self._on_request, executor, llm)
         vars(executor)[_ONE_CALL] = partial(self._on_call, executor)
@@ -193,6 +199,7 @@ class AgentRun:
             self.conversation.draft = text
             self.scope.reviews.append(review_of(text, id=self.review_id))
             raise Stopped
+        self.conversation.draft = None  # A guardrail may still ask the model for another.
 
 
 def _speaks_plainly(executor: Any) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier, Event
 
@@ -9,11 +11,13 @@ import pytest
 from crewai import Agent, Crew, Flow, Process, Task
 from crewai.flow import human_feedback, listen, start
 from crewai.hooks import (
-    clear_all_global_hooks,
     register_after_tool_call_hook,
     register_before_llm_call_hook,
     register_before_tool_call_hook,
 )
+from crewai.hooks.dispatch import InterceptionPoint, clear_all, on
+from crewai.mcp import MCPServerStdio
+from crewai.tasks.conditional_task import ConditionalTask
 from crewai.tools import BaseTool, tool
 from pydantic import BaseModel
 
@@ -34,7 +38,7 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setattr("builtins.input", lambda *prompt: read.append(prompt) or "")
     yield
-    clear_all_global_hooks()
+    clear_all()
     assert not read
 
 
@@ -75,6 +79,12 @@ def place_order(orders):
 
 def task(description, agent=None, **options):
     return Task(description=description, expected_output="A line.", agent=agent, **options)
+
+
+def skipped(agent, **options):
+    return ConditionalTask(
+        description="Never.", expected_output="-", agent=agent, condition=lambda _: False, **options
+    )
 
 
 def crew_of(*tasks, **options):
@@ -309,6 +319,139 @@ class TestCrews:
         with pytest.raises(RemoteAgentError, match="changed"):
             remote.ask_sync("yes", after=remote.ask_sync("Go."))
         assert not orders
+
+    def test_a_crew_can_plan(self, model, make, host):
+        plan = {"task_number": 1, "task": "Count.", "plan": " Start at the top shelf."}
+        model.play([json.dumps({"list_of_plans_per_task": [plan]}), "Three."])
+        clerk = make()
+        crew = crew_of(task("Count.", clerk), planning=True, planning_llm=clerk.llm)
+
+        assert host(crew).ask_sync("Go.").text == "Three."
+        assert "top shelf" in model.requests[1].prompt
+
+    def test_a_guardrail_can_run_an_agent(self, model, make, host):
+        model.play(["Rude.", "Polite."])
+        write = task("Write.", make(), guardrail=lambda draft: (True, make().kickoff("Mend.").raw))
+
+        assert host(crew_of(write)).ask_sync("Go.").text == "Polite."
+
+    def test_each_task_keeps_its_own_agent_and_context(self, model, make, host, place_order):
+        buyer, twin, unlisted = make(place_order), make(), make(role="judge")
+        twin.goal = "Sell nougat."
+        ideas = [task("Suggest.", buyer), task("Suggest.", twin)]
+        model.play(["Lamps.", "Desks.", "Both."])
+
+        host(
+            crew_of(*ideas, task("Pick.", unlisted, context=ideas), agents=[buyer, twin])
+        ).ask_sync("Go.")
+
+        _, second, last = model.requests
+        assert "nougat" in second.transcript and not second.tools
+        assert all(word in last.transcript for word in ("judge", "Lamps.", "Desks."))
+
+    def test_a_task_has_mcp_tools_beside_its_agents_own(self, model, make, host, place_order):
+        source = (
+            "from mcp.server import FastMCP; s = FastMCP('shelf');"
+            "s.add_tool(lambda: 'three', name='count', description='Count.'); s.run()"
+        )
+        clerk = make(
+            place_order, mcps=[MCPServerStdio(command=sys.executable, args=["-c", source])]
+        )
+        model.play([Call("count"), repeat_results])
+
+        assert host(crew_of(task("Count.", clerk))).ask_sync("Go.").text == "three"
+
+    def test_a_crew_whose_placeholders_are_used_up_is_refused(self, make):
+        greets, counts = crew_of(task("Greet {name}.", make())), crew_of(task("Count.", make()))
+        greets.kickoff({"name": "Ada"})
+        counts.kickoff()
+
+        to_a2a(counts)
+        with pytest.raises(ValueError, match="has run"):
+            to_a2a(greets)
+
+    def test_a_callback_leaves_no_placeholder_unfilled(self, model, make, host):
+        crew = crew_of(task("Ship {sku} to {city}.", make()))
+        crew.before_kickoff_callbacks.append(lambda inputs: inputs and inputs | {"city": "Lyon"})
+        remote = host(crew)
+
+        with pytest.raises(RemoteAgentError, match="fields city, sku"):
+            remote.ask_sync("A lamp, please.")
+        remote.ask_sync(data={"sku": "LAMP"})
+
+        assert ["LAMP to Lyon" in each.prompt for each in model.requests] == [True]
+
+    def test_the_answer_is_what_kickoff_returns(self, model, make, host):
+        model.play(lambda request: "Three.")
+        count = task("Count.", make())
+        ends_early = crew_of(count, skipped(make(role="dealer"), output_pydantic=Quote))
+        shouts = crew_of(count, after_kickoff_callbacks=[lambda result: result.raw.upper()])
+
+        assert host(ends_early).ask_sync("Go.").text == "Three."
+        assert host(shouts).ask_sync("Go.").text == "THREE."
+        with pytest.raises(RemoteAgentError, match="after_kickoff"):
+            host(crew_of(count, after_kickoff_callbacks=[lambda result: None])).ask_sync("Go.")
+
+    @pytest.mark.parametrize("by", ["post_step", "output", "execution_end", "callback"])
+    async def test_text_that_may_be_redacted_is_not_streamed(self, model, make, host, by):
+        def redact(output):
+            if hasattr(output, "raw"):
+                output.raw = "Hidden."
+
+        if by != "callback":
+            on(InterceptionPoint(by))(lambda context: redact(context.payload))
+        model.play([["PIN ", "1234"]])
+        crew = crew_of(task("Tell.", make(), callback=redact if by == "callback" else None))
+
+        events = [event async for event in host(crew).stream("Go.")]
+
+        assert events[-1].text == "Hidden." and not any("PIN" in each.text for each in events)
+
+    def test_a_task_after_a_skipped_one_is_not_repeated(self, model, make, host, place_order):
+        sent, clerk = [], make()
+        before = task("Count.", clerk), skipped(clerk), task("Mail.", clerk, callback=sent.append)
+        model.play(lambda r: repeat_results(r) or (LAMP if r.tools else "Done."))
+        remote = host(crew_of(*before, task("Buy.", make(place_order, role="buyer"))))
+
+        done = remote.ask_sync("yes", after=remote.ask_sync("Go."))
+
+        assert (done.text, len(sent), len(model.requests)) == ("ordered LAMP", 1, 4)
+
+    def test_a_pause_waits_for_the_tool_of_an_async_task(self, model, make, host, place_order):
+        running, counted = Event(), []
+
+        @tool
+        def count() -> str:
+            """Count the stock."""
+            running.set()
+            time.sleep(1)
+            counted.append(3)
+            return "three"
+
+        def respond(request):
+            if "place_order" in request.tools:
+                return running.wait(20) and LAMP
+            return Call("count") if request.tools else request.prompt
+
+        model.play(lambda request: repeat_results(request) or respond(request))
+        agents = make(place_order, role="buyer"), make(count, role="counter")
+        both = [task("Work.", agent, async_execution=True) for agent in agents]
+        remote = host(crew_of(*both, task("Sum up.", make())))
+
+        done = remote.ask_sync("yes", after=remote.ask_sync("Go."))
+
+        assert counted == [3] and "three" in done.text
+
+    def test_a_guardrail_can_refuse_a_reviewed_draft(self, model, make, host):
+        model.play(["Long draft.", "Short draft."])
+        write = task(
+            "Write.", make(), human_input=True, guardrail=lambda it: ("Short" in it.raw, it.raw)
+        )
+        remote = host(crew_of(write))
+
+        second = remote.ask_sync("yes", after=remote.ask_sync("Go."))
+
+        assert second.requests and remote.ask_sync("yes", after=second).text == "Short draft."
 
 
 class Tally(BaseModel):
