@@ -18,6 +18,7 @@ from any2a_crewai.scope import Scope, current_scope
 from any2a_crewai.state import Session
 
 _ID = "feedback"
+_MESSAGE_NAMES = ("message", "input", "query", "question")
 
 
 class _CannotWait(BaseException):
@@ -64,7 +65,7 @@ def keep_from_console() -> None:
 
 
 def flow_inputs(flow: Flow[Any], turn: Turn) -> dict[str, Any]:
-    """The caller's JSON object, or their text for the first text field of the state."""
+    """The caller's JSON object, or their text for one text field of the state."""
     state = flow.state
     # With an id, a flow that persists would load that state, whoever's it is.
     given = {name: value for name, value in fields_in(turn).items() if name != "id"}
@@ -78,6 +79,8 @@ def flow_inputs(flow: Flow[Any], turn: Turn) -> dict[str, Any]:
     except ValidationError as error:
         names = ", ".join(str(problem["loc"][0]) for problem in error.errors() if problem["loc"])
         raise Rejected(f"These fields do not fit the flow's state: {names}.") from None
+    if texts and texts[0].endswith("_id"):  # As `thread_id` comes before `user_message`.
+        texts.sort(key=lambda name: not name.endswith(_MESSAGE_NAMES))
     return given or dict.fromkeys(texts[:1], turn.prompt)
 
 

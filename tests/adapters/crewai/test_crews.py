@@ -19,7 +19,7 @@ from crewai.hooks.dispatch import InterceptionPoint, clear_all, on
 from crewai.mcp import MCPServerStdio
 from crewai.tasks.conditional_task import ConditionalTask
 from crewai.tools import BaseTool, tool
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 from any2a import Factory, RemoteAgent, RemoteAgentError, to_a2a
 from any2a.testing import Call, Fail, Hold
@@ -495,6 +495,22 @@ class TestFlows:
         )
         with pytest.raises(RemoteAgentError, match="count"):
             remote.ask_sync(data={"count": "many"})
+
+    @pytest.mark.parametrize(
+        ("names", "filled"),
+        [
+            (("thread_id", "title", "current_message"), "current_message"),
+            (("order_id", "summary"), "order_id"),
+            (("topic", "message"), "topic"),
+        ],
+    )
+    def test_text_fills_the_field_that_is_meant_for_it(self, host, names, filled):
+        class Shows(Flow[create_model("Fields", **dict.fromkeys(names, (str, "")))]):
+            @start()
+            def show(self):
+                return [name for name, value in self.state if value == "Hi."]
+
+        assert host(Factory(lambda: Shows())).ask_sync("Hi.").data == [filled]
 
     def test_a_caller_cannot_name_the_state_to_load(self, host):
         reply = host(running(lambda flow: flow.state["id"])).ask_sync(data={"id": "ada", "a": 1})
