@@ -4,9 +4,10 @@ import json
 from contextlib import suppress
 from functools import reduce
 from operator import or_
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
-from agent_framework import Message, Workflow
+from agent_framework import Message, Workflow, WorkflowAgent
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from any2a.adapter import Rejected, Turn
@@ -14,8 +15,10 @@ from any2a_agent_framework.state import user_message
 
 
 class WorkflowInput:
-    def __init__(self, workflow: Workflow) -> None:
-        self._kinds = kinds = workflow.input_types
+    def __init__(self, served: Workflow | WorkflowAgent) -> None:
+        # As an agent it always gets messages, however its handler's type is written.
+        handled = [list[Message]] if isinstance(served, WorkflowAgent) else served.input_types
+        self._kinds = kinds = [kind for each in handled for kind in _alternatives(each)]
         self.takes_messages = Message in kinds or list[Message] in kinds
         self._json = None if self.takes_messages or str in kinds else _parser_of(kinds)
 
@@ -30,6 +33,10 @@ class WorkflowInput:
             return self._json.validate_json(turn.text)
         except ValidationError:
             raise Rejected(f"Send JSON that fits {json.dumps(self._json.json_schema())}.") from None
+
+
+def _alternatives(kind: Any) -> tuple[Any, ...]:
+    return get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
 
 
 def _parser_of(kinds: list[Any]) -> TypeAdapter[Any]:

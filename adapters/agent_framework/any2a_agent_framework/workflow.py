@@ -23,6 +23,7 @@ from agent_framework import (
     WorkflowEvent,
     WorkflowExecutor,
 )
+from pydantic_core import to_jsonable_python
 
 from any2a.adapter import (
     AgentChanged,
@@ -105,7 +106,7 @@ class ServedWorkflow:
         self.description = served.description
         self._executors = dict(_agent_executors(self.workflow))
         self.members: list[Any] = [executor.agent for executor in self._executors.values()]
-        self.input = WorkflowInput(self.workflow)
+        self.input = WorkflowInput(served)
         self._needs_history = isinstance(served, WorkflowAgent) and not self._remembers()
         self._waiting: dict[str, Sequence[Request]] = {}
         self._last_said = Answer()
@@ -160,8 +161,8 @@ class ServedWorkflow:
             state.finished = None
             logger.warning("%s Until then, only its agents remember earlier turns.", error)
         answer = self._answer(result.get_outputs())
-        if self._needs_history and answer.text:
-            state.said.append(Message("assistant", [answer.text]).to_dict())
+        if self._needs_history and (text := _text_of(answer)):
+            state.said.append(Message("assistant", [text]).to_dict())
         return answer
 
     async def _run_member(
@@ -212,6 +213,12 @@ class ServedWorkflow:
         notices = [getattr(self.workflow.get_start_executor(), name, None) for name in _NOTICES]
         last = self._last_said
         return last if last.text and text in (last.text, *notices) else Answer(text)
+
+
+def _text_of(answer: Answer) -> str:
+    if answer.text or answer.data is None:
+        return answer.text
+    return json.dumps(to_jsonable_python(answer.data, fallback=str), ensure_ascii=False)
 
 
 def _agent_executors(workflow: Workflow, path: str = "") -> Iterator[tuple[str, AgentExecutor]]:

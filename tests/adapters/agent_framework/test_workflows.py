@@ -244,6 +244,34 @@ async def test_a_workflow_as_an_agent_starts_with_the_conversation_so_far(host):
     assert "Two." in reply.text and (await remote.ask("New.")).text == "user(New.)"
 
 
+def test_an_answer_that_is_data_is_part_of_that_conversation(host):
+    @executor
+    async def recall(messages: list[Message], ctx: WorkflowContext[Never, dict]) -> None:
+        await ctx.yield_output({"heard": [each.text for each in messages]})
+
+    remote = host(Factory(lambda: WorkflowBuilder(start_executor=recall).build().as_agent()))
+
+    second = remote.ask_sync("Two.", after=remote.ask_sync("One."))
+
+    assert second.data == {"heard": ["One.", '{"heard": ["One."]}', "Two."]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "as_agent"),
+    [(str | Order, False), (list[Message] | str, False), (list[Message | str], True), (list, True)],
+)
+def test_a_start_executor_takes_text_however_its_type_is_written(host, kind, as_agent):
+    @executor
+    async def echo(given: kind, ctx: WorkflowContext[Never, str]) -> None:
+        await ctx.yield_output(given if isinstance(given, str) else given[-1].text)
+
+    def build():
+        workflow = WorkflowBuilder(start_executor=echo).build()
+        return workflow.as_agent() if as_agent else workflow
+
+    assert host(Factory(build)).ask_sync("Hi.").text == "Hi."
+
+
 def test_agents_that_remember_are_not_given_the_conversation_again(model, make, host):
     agent = make()
     remote = host(Factory(lambda: SequentialBuilder(participants=[agent]).build().as_agent()))
