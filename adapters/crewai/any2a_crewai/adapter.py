@@ -90,6 +90,7 @@ class CrewAIAdapter(ChatAdapter[Session]):
         )
         self._tool_errors = check_tool_errors(tool_errors)
         self._mcp: dict[int, list[BaseTool]] = {}
+        self._for_one_turn = in_factory()
 
     @classmethod
     def serves(cls, candidate: object) -> bool:
@@ -133,6 +134,13 @@ class CrewAIAdapter(ChatAdapter[Session]):
         if isinstance(agent, Crew):
             return await run_crew(agent, history, scope, self._mcp, self._required)
         return await run_flow(agent, history, scope)
+
+    async def aclose(self) -> None:
+        """Stop the threads that count for `max_rpm`, as a `kickoff` of the original would."""
+        if self._for_one_turn:
+            for each in (self._agent, getattr(self._agent, "manager_agent", None), *self._members):
+                if counter := getattr(each, "_rpm_controller", None):
+                    counter.stop_rpm_counter()
 
 
 def _check_shareable(agent: Agent | Crew | Flow[Any], members: list[BaseAgent]) -> None:

@@ -1,10 +1,11 @@
 """An agent's turn, and a crew's."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from crewai import Agent, Crew, CrewOutput, Process, Task, TaskOutput
 from crewai.agents.agent_builder.base_agent import BaseAgent
@@ -25,6 +26,7 @@ from any2a_crewai.run import BRACE
 from any2a_crewai.scope import Scope
 from any2a_crewai.state import Conversation, Session, text_of
 
+Limited = TypeVar("Limited", bound=BaseAgent | Crew)
 McpTools = Mapping[int, Sequence[BaseTool]]
 """By each agent's `id`."""
 
@@ -40,15 +42,28 @@ def mcp_tools_of(agent: BaseAgent) -> list[BaseTool]:
     return found
 
 
+def _unlimited(original: Limited, **changes: object) -> Limited:
+    """What to copy. With `max_rpm`, each copy would count for itself, on a thread that stays."""
+    return original.model_copy(update={"max_rpm": None, **changes})  # type: ignore[return-value]
+
+
+def _share_limit(own: BaseAgent, original: BaseAgent) -> None:
+    counter = own._rpm_controller = original._rpm_controller
+    if counter and counter._shutdown_flag:  # After a run, it would never start a new minute.
+        counter._shutdown_flag = False
+        counter._reset_request_count()
+
+
 def _complete(own: BaseAgent, original: BaseAgent, mcp: McpTools) -> None:
     """Give a copy what `copy()` leaves out."""
     own.tools, own.apps = [*(original.tools or ()), *mcp.get(id(original), ())], original.apps
+    _share_limit(own, original)
 
 
 async def run_agent(
     agent: Agent, session: Session, scope: Scope, mcp: McpTools, wanted: type[BaseModel] | None
 ) -> Answer | Paused:
-    own, at = agent.copy(), session.last_input()
+    own, at = _unlimited(agent).copy(), session.last_input()
     _complete(own, agent, mcp)
     said, streams = session.messages[at], not (wanted or agent.guardrail)
     run = scope.add_run(
@@ -72,8 +87,15 @@ def members_of(crew: Crew) -> list[BaseAgent]:
 
 def copy_crew(crew: Crew, mcp: McpTools) -> Crew:
     """`copy()` alone finds a task's agent by its role, and its context by the tasks' texts."""
-    members = members_of(crew)
-    own = crew.model_copy(update={"agents": members}).copy()
+    members, manager = members_of(crew), crew.manager_agent
+    own = _unlimited(
+        crew,
+        agents=list(map(_unlimited, members)),
+        manager_agent=manager and _unlimited(manager),
+        tasks=[task.model_copy(update={"context": None}) for task in crew.tasks],
+    ).copy()
+    if manager and own.manager_agent:
+        _share_limit(own.manager_agent, manager)
     pairs = zip((*members, *crew.tasks), (*own.agents, *own.tasks), strict=True)
     copies: dict[int, Any] = {id(original): copied for original, copied in pairs}
     own.agents, own.stream = [copies[id(agent)] for agent in crew.agents], False
@@ -83,8 +105,9 @@ def copy_crew(crew: Crew, mcp: McpTools) -> Crew:
         task.agent, task.tools = copies.get(id(original.agent)), list(original.tools or ())
         if task.tools and crew.process == Process.sequential:  # They stand in for its agent's.
             task.tools += mcp.get(id(original.agent), ())
-        if isinstance(original.context, list):
-            task.context = [copies[id(each)] for each in original.context]
+        task.context = original.context
+        if isinstance(original.context, list):  # It may name a task of another crew.
+            task.context = [copies.get(id(each), each) for each in original.context]
     # CrewAI would write each caller's prompts and answers to a file, for `crewai replay`.
     own._task_output_handler = _NoLog()  # type: ignore[assignment]
     return own
@@ -122,7 +145,7 @@ async def run_crew(
         return inputs
 
     own.before_kickoff_callbacks.append(check)
-    output = await scope.run(partial(_kickoff, own, session.inputs))
+    output = await scope.run(partial(_kickoff, own, session.inputs, scope))
     if isinstance(output, Paused):
         done = [(place, task.output) for place, task in enumerate(own.tasks) if task.output]
         session.outputs = {place: _stored(output) for place, output in done}
@@ -145,25 +168,24 @@ def _finish(task: Task, stored: dict[str, Any]) -> None:
     output = task.output = TaskOutput(**stored)
     if task.output_pydantic and stored["pydantic"] is not None:
         output.pydantic = task.output_pydantic.model_validate(stored["pydantic"])
-    done: Future[TaskOutput] = Future()
-    done.set_result(output)
-    vars(task).update(execute_sync=lambda **_: output, execute_async=lambda **_: done)
+    vars(task)["execute_sync"] = lambda **_: output
 
 
-def _kickoff(crew: Crew, inputs: dict[str, Any]) -> object:
+def _kickoff(crew: Crew, inputs: dict[str, Any], scope: Scope) -> object:
     """Not `akickoff`: on its event loop, neither the planner nor a callback can run an agent."""
-    started: list[Future[TaskOutput]] = []
 
-    def start(execute: Callable[..., Future[TaskOutput]], **options: Any) -> Future[TaskOutput]:
-        started.append(execute(**options))
-        return started[-1]
+    def start(task: Task, **options: Any) -> Future[TaskOutput]:
+        return threads.submit(copy_context().run, partial(task.execute_sync, **options))
 
-    for task in crew.tasks:
-        vars(task)["execute_async"] = partial(start, task.execute_async)
-    try:
-        return crew.kickoff(inputs)
-    finally:
-        wait(started)  # When one task pauses, another's tool may still be running.
+    # These are waited for, as one task's tool may still be running when another pauses.
+    with ThreadPoolExecutor(len(crew.tasks), "any2a-crew") as threads:
+        for task in crew.tasks:
+            vars(task)["execute_async"] = partial(start, task)
+        try:
+            return crew.kickoff(inputs)
+        except BaseException as error:
+            scope.end(error)  # The other tasks take no further step.
+            raise
 
 
 def placeholders_of(crew: Crew) -> list[str]:

@@ -107,7 +107,7 @@ class AgentRun:
 
     def _on_request(self, executor: Any, llm: BaseLLM, /, messages: Any, **options: Any) -> object:
         conversation, is_own_loop = self.conversation, messages is executor.messages
-        self.scope.check()
+        self.scope.check(self.gate)
         if self.gate.stopped:
             raise Stopped
         if is_own_loop and not self._calls:
@@ -161,7 +161,7 @@ class AgentRun:
                 response = type(llm).call(llm, messages, **options)
         finally:
             reset_stream_sinks(sinks)
-        self.scope.check()
+        self.scope.check(self.gate)
         if isinstance(response, list) and not options.get("tools"):
             raise Failed("The model went on calling tools when CrewAI asked for its answer.")
         is_text = isinstance(response, str) and not options.get("response_model")

@@ -103,9 +103,11 @@ class Scope(HumanInputProvider):
             self._error = self._error or error
         return Stopped()
 
-    def check(self) -> None:
-        gates = self._unkept, *self._gates
-        if self._error or self.reviews or any(gate.stopped for gate in gates):
+    def check(self, gate: ToolGate) -> None:
+        """Stop the run that has `gate`. One that could not go on later outlasts others' pauses."""
+        if self._error or self._unkept.stopped:
+            raise Stopped
+        if gate is not self._unkept and (self.reviews or any(g.stopped for g in self._gates)):
             raise Stopped
 
     def on_loop(self, work: Coroutine[Any, Any, T]) -> T:

@@ -3,9 +3,11 @@
 import json
 import sqlite3
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier, Event
+from functools import partial
+from threading import Barrier, Event, Timer
 
 import pytest
 from crewai import Agent, Crew, Flow, Process, Task
@@ -19,6 +21,7 @@ from crewai.hooks.dispatch import InterceptionPoint, clear_all, on
 from crewai.mcp import MCPServerStdio
 from crewai.tasks.conditional_task import ConditionalTask
 from crewai.tools import BaseTool, tool
+from crewai.utilities.rpm_controller import RPMController
 from pydantic import BaseModel, create_model
 
 from any2a import Factory, RemoteAgent, RemoteAgentError, to_a2a
@@ -441,6 +444,97 @@ class TestCrews:
         done = remote.ask_sync("yes", after=remote.ask_sync("Go."))
 
         assert counted == [3] and "three" in done.text
+
+    def test_a_pause_lets_a_callbacks_agent_finish(self, model, make, host, place_order):
+        calling, sent = Event(), []
+
+        def notify(output):
+            calling.set()
+            time.sleep(1)
+            sent.append(make().kickoff("Notify.").raw)
+
+        model.play(lambda r: repeat_results(r) or (calling.wait(20) and LAMP if r.tools else "Ok."))
+        first = task("Count.", make(), async_execution=True, callback=notify)
+        second = task("Buy.", make(place_order, role="buyer"), async_execution=True)
+        remote = host(crew_of(first, second, task("Sum up.", make())))
+
+        remote.ask_sync("yes", after=remote.ask_sync("Go."))
+
+        assert sent == ["Ok."]
+
+    @pytest.mark.parametrize("error", [ValueError, SystemExit])
+    def test_an_async_task_that_fails_stops_the_others(self, model, make, served, error):
+        running, counted = Event(), []
+
+        @tool
+        def count(shelf: int) -> str:
+            """Count the stock."""
+            running.set()
+            time.sleep(1)
+            counted.append(shelf)
+            return "three"
+
+        def fail(output):
+            running.wait(20)
+            raise error
+
+        model.play(lambda r: Call("count", shelf=len(counted)) if r.tools else "Ok.")
+        first = task("Mail.", make(), async_execution=True, callback=fail)
+        second = task("Count.", make(count, role="counter", max_iter=3), async_execution=True)
+        server = served(crew_of(first, second, task("Sum up.", make())))
+
+        with pytest.raises(RemoteAgentError, match="failed"):
+            RemoteAgent(server.url, timeout=20).ask_sync("Go.")
+        assert counted == [0]
+
+    def test_a_context_may_be_another_crews_task(self, model, make, host):
+        model.play(["Lamps sell.", "Buy lamps."])
+        study = task("Study.", make())
+        crew_of(study).kickoff()
+
+        host(crew_of(task("Advise.", make(), context=[study]))).ask_sync("Go.")
+
+        assert "Lamps sell." in model.requests[-1].prompt
+
+    @pytest.mark.parametrize("factory", [False, True])
+    @pytest.mark.parametrize("limited", ["agent", "member", "manager", "crew"])
+    def test_max_rpm_leaves_no_thread_behind(self, model, make, host, limited, factory):
+        def build():
+            if limited == "agent":
+                return make(max_rpm=50)
+            if limited == "manager":
+                managed = {"process": Process.hierarchical, "manager_agent": make(max_rpm=50)}
+                return crew_of(task("Go.", make(role="dealer")), **managed)
+            idle = make(role="idle", max_rpm=50 if limited == "member" else None)
+            limit = 50 if limited == "crew" else None
+            return crew_of(task("Go.", make()), agents=[idle], max_rpm=limit)
+
+        def timers():
+            found = (each for each in threading.enumerate() if isinstance(each, Timer))
+            return {each for each in found if not each.finished.is_set()}
+
+        model.play(lambda request: Fail())
+        remote = host(Factory(build) if factory else build())
+        before = timers()
+
+        with pytest.raises(RemoteAgentError):
+            remote.ask_sync("Go.")
+
+        assert timers() <= before
+
+    @pytest.mark.parametrize(("factory", "expected"), [(False, [60]), (True, [])])
+    def test_max_rpm_counts_all_callers_or_one_turn(
+        self, make, host, monkeypatch, factory, expected
+    ):
+        waits, clerk = [], make()
+        monkeypatch.setattr(RPMController, "_wait_for_next_minute", lambda _: waits.append(60))
+        build = partial(crew_of, task("Go.", clerk), max_rpm=2)
+        remote = host(Factory(lambda: build()) if factory else build())
+
+        for _ in range(3):
+            remote.ask_sync("Go.")
+
+        assert waits == expected
 
     def test_a_guardrail_can_refuse_a_reviewed_draft(self, model, make, host):
         model.play(["Long draft.", "Short draft."])
