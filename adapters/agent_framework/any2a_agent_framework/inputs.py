@@ -20,7 +20,8 @@ class WorkflowInput:
         handled = [list[Message]] if isinstance(served, WorkflowAgent) else served.input_types
         self._kinds = kinds = [kind for each in handled for kind in _alternatives(each)]
         self.takes_messages = Message in kinds or list[Message] in kinds
-        self._json = None if self.takes_messages or str in kinds else _parser_of(kinds)
+        takes_text = self.takes_messages or any(kind in kinds for kind in (str, object, Any))
+        self._json = None if takes_text else _parser_of(kinds)
 
     def of(self, turn: Turn, earlier: list[Message]) -> object:
         if list[Message] in self._kinds:

@@ -4,7 +4,7 @@ import json
 import pickle
 from dataclasses import dataclass
 from datetime import date
-from typing import Never
+from typing import Any, Never
 
 import pytest
 from agent_framework import (
@@ -258,7 +258,8 @@ def test_an_answer_that_is_data_is_part_of_that_conversation(host):
 
 @pytest.mark.parametrize(
     ("kind", "as_agent"),
-    [(str | Order, False), (list[Message] | str, False), (list[Message | str], True), (list, True)],
+    [(kind, False) for kind in (str | Order, list[Message] | str, Any, object)]
+    + [(list[Message | str], True), (list, True)],
 )
 def test_a_start_executor_takes_text_however_its_type_is_written(host, kind, as_agent):
     @executor
