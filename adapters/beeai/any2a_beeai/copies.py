@@ -5,8 +5,11 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack
 from copy import copy
-from functools import partial
+from dis import get_instructions
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 from beeai_framework.agents import AnyAgent, BaseAgent
@@ -21,7 +24,6 @@ from beeai_framework.backend import ChatModel
 from beeai_framework.cache import NullCache
 from beeai_framework.context import RunMiddlewareProtocol
 from beeai_framework.emitter import Emitter
-from beeai_framework.template import PromptTemplate
 from beeai_framework.tools import AnyTool, ToolOutput
 from beeai_framework.tools.handoff import HandoffTool
 
@@ -30,11 +32,9 @@ KNOWN_AGENTS = (RequirementAgent, LiteAgent, ReActAgent, ToolCallingAgent)
 AskHandler = Callable[[AnyTool, dict[str, Any]], Awaitable[bool]]
 
 _AS_SAID = {
-    stock._config.template: PromptTemplate(
-        schema=stock.input_schema,
-        template=stock._config.template.rstrip().replace("Your task: {{prompt}}", "{{&prompt}}"),
-    )
+    text: text.rstrip().replace("Your task: {{prompt}}", "{{&prompt}}")
     for stock in (RequirementAgentTaskPrompt, ToolCallingAgentTaskPrompt)
+    for text in [stock._config.template]
 }
 """The stock templates put "Your task:" before a message, but not before those of earlier turns."""
 
@@ -44,6 +44,7 @@ def copy_agent(
     own_model: Callable[[ChatModel], ChatModel],
     run_tool: Callable[..., Awaitable[Any]],
     ask: Callable[[AskHandler | None, AnyTool, dict[str, Any]], Awaitable[bool]],
+    cleanup: ExitStack,
 ) -> AnyAgent:
     """`run_tool` gets a tool and the arguments of its `_run`, and `ask` the owner's handler too."""
     tools = {id(tool): _sharing_emitter(tool) for tool in _tools_of(agent)}
@@ -59,12 +60,14 @@ def copy_agent(
     copies = tools | {id(agent): own, id(_model_of(agent)): model}
     for part in list(copies.values()):
         held = "middlewares" if "middlewares" in vars(part) else "_middlewares"
-        vars(part)[held] = [_copy_middleware(each, copies) for each in part.middlewares]
+        vars(part)[held] = [_copy_middleware(each, copies, cleanup) for each in part.middlewares]
     if isinstance(agent, RequirementAgent):
         own._requirements = [_copy_requirement(each, copies, ask) for each in agent._requirements]
     if isinstance(agent, RequirementAgent | ToolCallingAgent) and (
-        task := _AS_SAID.get(agent._templates.task._config.template)
+        text := _AS_SAID.get(agent._templates.task._config.template)
     ):
+        task = copy(agent._templates.task)  # `fork` makes a deep copy, which is slow.
+        task._config = task._config.model_copy(update={"template": text})
         own._templates = agent._templates.model_copy(update={"task": task})
     return own  # type: ignore[no-any-return]
 
@@ -78,14 +81,47 @@ def _remap(value: Any, copies: dict[int, Any]) -> Any:
     return copies.get(id(value), value)
 
 
-def _copy_middleware(middleware: Any, copies: dict[int, Any]) -> Any:
-    """An object serves one run at a time: by custom, `bind` takes its listeners off the last."""
+def _copy_middleware(middleware: Any, copies: dict[int, Any], cleanup: ExitStack) -> Any:
+    """An object serves one run at a time: by custom, `bind` takes its listeners off the last.
+
+    What `bind` empties is the run's. Other containers stay the owner's, such as a log, and what
+    the run leaves in the fields goes back to the object, such as a count.
+    """
     if not (isinstance(middleware, RunMiddlewareProtocol) and hasattr(middleware, "__dict__")):
         return middleware
     if id(middleware) not in copies:
         own = copies[id(middleware)] = copy(middleware)
-        vars(own).update(_remap(vars(own), copies))
+        fields, lent = vars(own), {}
+        for name, value in fields.items():
+            mapped = _remap(value, copies)
+            if mapped is not value and mapped != value:  # It holds a part that the run has copied.
+                fields[name] = lent[name] = mapped
+            elif name in _emptied_by_bind(type(own)):
+                fields[name] = mapped
+            else:
+                lent[name] = value
+        cleanup.callback(
+            lambda: vars(middleware).update(
+                {name: v for name, v in fields.items() if name not in lent or v is not lent[name]}
+            )
+        )
     return copies[id(middleware)]
+
+
+@lru_cache
+def _emptied_by_bind(kind: type) -> set[object]:
+    """The fields on which `bind`, or a function that it has or names, calls `clear` or `pop`."""
+    methods = [
+        (name, inspect.unwrap(each).__code__)
+        for base in kind.__mro__
+        for name, each in vars(base).items()
+        if inspect.isfunction(each)
+    ]
+    used = {"bind"}.union(*(code.co_names for name, code in methods if name == "bind"))
+    codes = [code for name, code in methods if name in used]
+    codes += [inner for code in codes for inner in code.co_consts if inspect.iscode(inner)]
+    words = (step.argval for code in codes for step in get_instructions(code))
+    return {field for field, method in pairwise(words) if method in ("clear", "pop")}
 
 
 def _copy_requirement(requirement: Any, copies: dict[int, Any], ask: Callable[..., Any]) -> Any:

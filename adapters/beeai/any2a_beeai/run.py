@@ -32,6 +32,15 @@ from any2a_beeai.remote import RemoteAgentTool
 from any2a_beeai.state import Conversation, as_message
 
 
+class _Input(list[AnyMessage]):
+    """A guard's `"word" in input` searches the text. A plain list would let everything pass."""
+
+    def __contains__(self, sought: object) -> bool:
+        if isinstance(sought, str):
+            return any(sought in message.text for message in self)
+        return super().__contains__(sought)
+
+
 class AgentRun:
     """Takes a conversation on to an answer or a pause, and records in it all that finishes.
 
@@ -70,7 +79,7 @@ class AgentRun:
             self.cleanup.callback(setup_io_context(read=console.read, confirm=console.confirm))
             if isinstance(agent, KNOWN_AGENTS):
                 agent = copy_agent(
-                    agent, lambda m: ServedModel(self, m).copy, self._call, self._ask
+                    agent, lambda m: ServedModel(self, m).copy, self._call, self._ask, self.cleanup
                 )
             # What the owner put in the memory, such as instructions, starts each conversation.
             agent.memory = await agent.memory.clone()
@@ -80,7 +89,7 @@ class AgentRun:
             # Guards are written for `run("text")`. Only a HandoffTool passes a list of its own.
             said = messages[self._input]["content"]
             if is_helper or not (said and isinstance(said, str)):
-                said = [as_message(messages[self._input])]
+                said = _Input([as_message(messages[self._input])])
             running = agent.run(said, **options)
             if self.emit:
                 running.on(FINAL_ANSWER, self._on_answer).on("partial_update", self._on_line)

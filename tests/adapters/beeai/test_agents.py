@@ -18,18 +18,25 @@ from beeai_framework.backend import AssistantMessage, SystemMessage
 from beeai_framework.cache import UnconstrainedCache
 from beeai_framework.emitter import Emitter, EmitterOptions
 from beeai_framework.emitter.utils import create_internal_event_matcher
-from beeai_framework.memory import UnconstrainedMemory
+from beeai_framework.memory import (
+    SlidingMemory,
+    SlidingMemoryConfig,
+    SummarizeMemory,
+    TokenMemory,
+    UnconstrainedMemory,
+)
 from beeai_framework.runnable import runnable_entry
 from beeai_framework.tools import StringToolOutput, tool
 from beeai_framework.tools.handoff import HandoffTool
 from beeai_framework.utils.io import io_confirm, io_read
 from pydantic import BaseModel
 
-from any2a import Delta, Factory, Rejected, RemoteAgent, RemoteAgentError, State, to_a2a
+from any2a import Delta, Factory, File, Rejected, RemoteAgent, RemoteAgentError, State, to_a2a
 from any2a.adapter import DENIED
 from any2a.testing import Call, Fail, Hold
 from any2a.testing.contract.stage import repeat_results
 from any2a_beeai import BeeAIAdapter
+from tests.adapters.ending import ended
 from tests.frameworks.beeai import chat_model
 
 LAMP = Call("place_order", sku="LAMP")
@@ -435,6 +442,85 @@ async def test_a_second_caller_does_not_take_the_firsts_guard_away(model, host, 
     hold.release()
 
     assert (await first).text == "It is ####."
+
+
+def test_middleware_keeps_its_log_and_its_count_from_turn_to_turn(model, host):
+    class Quota(Listening):
+        def __init__(self, log):
+            super().__init__("start", None)
+            self.log, self.used = log, 0
+
+        def bind(self, run):
+            self.listen = self.charge
+            super().bind(run)
+
+        def charge(self, event, _):
+            self.log.append(event.input["input"])
+            self.used += 1
+            if self.used > 2:
+                raise Rejected("Too many.")
+
+    remote = host(LiteAgent(llm=chat_model(model.url), middlewares=[Quota(log := [])]))
+
+    states = [ended(remote, text).state for text in "abc"]
+
+    assert (states[-2:], log) == ([State.COMPLETED, State.REJECTED], ["a", "b", "c"])
+
+
+async def test_what_middleware_clears_for_a_run_is_not_anothers(model, host):
+    class Signing:
+        def __init__(self):
+            self.heard = []
+
+        def bind(self, run):
+            self.heard.clear()
+            self.heard.append(run.run_params["input"])
+            on_own("success", self.sign)(run)
+
+        def sign(self, event, _):
+            event.output.output.append(AssistantMessage(" ".join(self.heard)))
+
+    model.play([[hold := Hold(), "Yes."], "Yes."])
+    remote = host(LiteAgent(llm=chat_model(model.url), middlewares=[Signing()]))
+
+    first = asyncio.create_task(remote.ask("Ada"))
+    await asyncio.to_thread(hold.reached.wait, 20)
+    second = await remote.ask("Bob")
+    hold.release()
+
+    assert ((await first).text, second.text) == ("Ada", "Bob")
+
+
+def test_a_file_does_not_get_a_word_past_a_guard(model, make, host):
+    def check(event, _):
+        if "password" in event.input["input"]:
+            raise Rejected("No passwords, please.")
+
+    remote = host(make(middlewares=[on_own("start", check)]))
+
+    with pytest.raises(RemoteAgentError, match="No passwords"):
+        remote.ask_sync("My password.", files=[File("note.pdf", b"%PDF-1.4")])
+
+
+def test_the_task_template_keeps_the_owners_defaults(model, make, host):
+    agent = make(templates={"task": lambda task: task.update(defaults={"context": "Lamps."})})
+
+    host(agent).ask_sync("Hello.")
+
+    assert "Lamps." in model.requests[0].prompt
+
+
+@pytest.mark.parametrize(
+    "memory",
+    [
+        TokenMemory,
+        SummarizeMemory,
+        lambda llm: SlidingMemory(SlidingMemoryConfig(size=2)),
+        lambda llm: UnconstrainedMemory().as_read_only(),
+    ],
+)
+async def test_beeais_own_memories_are_served(model, make, memory):
+    await BeeAIAdapter(make(memory=memory(chat_model(model.url)))).describe()
 
 
 def test_middleware_that_holds_a_tool_still_guards_it(model, make, host, place_order, done):
