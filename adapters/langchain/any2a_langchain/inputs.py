@@ -29,6 +29,17 @@ _HISTORY_KEYS = ("chat_history", "history")
 _SCRATCHPAD = "agent_scratchpad"
 
 
+class _Talk(list[BaseMessage]):
+    """Messages for a step to word. If it only passes them on or cuts them, they word themselves."""
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return _Talk(found) if isinstance(index, slice) else found
+
+    def __str__(self) -> str:
+        return get_buffer_string(_only_talk(self))
+
+
 class Inputs:
     """Knows where a runnable takes the caller's text, and where the history.
 
@@ -117,7 +128,9 @@ class Inputs:
             talk = pairwise(_only_talk(messages))
             history = [(one.text, other.text) for one, other in talk if other.type == "ai"]
         elif self._as_text:
-            history = get_buffer_string(_only_talk(messages))
+            history = str(_Talk(messages))
+        elif self.history_key not in self._slots:
+            history = _Talk(messages)
         return {self.history_key: history, **given}
 
 

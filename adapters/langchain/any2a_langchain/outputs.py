@@ -32,6 +32,8 @@ class Outputs:
         written = {getattr(last, "output_key", None), *made_keys([getattr(last, "mapper", None)])}
         self._written = written.intersection(_ANSWER_KEYS)
         self._keys = [k for k in _ANSWER_KEYS if k in written or not (k == "text" and reads_text)]
+        if isinstance(last, RunnableWithMessageHistory) and (named := last.output_messages_key):
+            self._written, self._keys = {named}, [named]
         # The pieces of the other keys come first, and must not be taken for the answer.
         made = made_keys(parts)
         self._streamed_key = next((key for key in self._keys if key in made), None)

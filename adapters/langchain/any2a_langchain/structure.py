@@ -1,5 +1,6 @@
 """What a runnable is made of."""
 
+import dis
 import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -70,7 +71,10 @@ def _parts(part: object) -> Iterator[object]:
     if inspect.isfunction(part):
         with suppress(ValueError):  # It names a variable that is not yet set.
             names = inspect.getclosurevars(part)
-            held = [*names.nonlocals.values(), *names.globals.values()]
+            # `globals` also has those that only share their name with an attribute.
+            read = {op.argval for op in dis.get_instructions(part) if op.opname == "LOAD_GLOBAL"}
+            named = [value for name, value in names.globals.items() if name in read]
+            held = [*names.nonlocals.values(), *named]
         yield from _memories_named(part, held)
     # The prompts inside a prompt word its examples, and are filled from those.
     elif not (isinstance(part, BaseLanguageModel | BasePromptTemplate) or is_memory(part)):

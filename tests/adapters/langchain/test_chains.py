@@ -2,6 +2,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from operator import itemgetter
+from types import SimpleNamespace
 
 import pytest
 from langchain_classic.chains import (
@@ -193,6 +194,32 @@ def test_one_history_that_a_function_gives_to_everyone_is_refused(llm):
             to_a2a(chain)
 
 
+past = InMemoryChatMessageHistory()
+
+
+async def test_an_attribute_is_not_taken_for_a_global_history_of_its_name(start, model, llm):
+    sessions = defaultdict(lambda: SimpleNamespace(past=InMemoryChatMessageHistory()))
+    remote = start(RunnableWithMessageHistory(llm, lambda id: sessions[id].past))
+    await remote.ask("owls", after=await remote.ask("bees"))
+    assert model.requests[-1].texts("user") == ["bees", "owls"]
+    with pytest.raises(ValueError, match="All callers would share"):
+        to_a2a(RunnableWithMessageHistory(llm, lambda id: past))
+
+
+@pytest.mark.parametrize("key", ["output_message", "text"])
+async def test_the_answer_is_what_a_message_history_keeps(start, model, llm, key):
+    prompt = ChatPromptTemplate([("placeholder", "{past}"), "{text}"])
+    chain = RunnableWithMessageHistory(
+        RunnablePassthrough.assign(**{key: prompt | llm}),
+        lambda id: InMemoryChatMessageHistory(),
+        input_messages_key="text",
+        history_messages_key="past",
+        output_messages_key=key,
+    )
+    model.play(spelled("They buzz."))
+    assert await streamed(start(chain)) == ("They buzz.", "They buzz.")
+
+
 async def test_a_memory_gives_its_instructions_to_everyone_but_not_its_talk(start, model, llm):
     memory = ConversationBufferMemory()
     memory.chat_memory.add_messages([SystemMessage("Rhyme."), HumanMessage("I am Ada.")])
@@ -259,6 +286,14 @@ async def test_a_chain_that_works_on_its_history_gets_it(start, model, llm, make
     model.play(lambda request: "They buzz.")
     await remote.ask("Why?", after=await remote.ask("Bees?"))
     assert all(model.requests[1].transcript.count(x) == 1 for x in ["Bees?", "They buzz.", "Why?"])
+
+
+@pytest.mark.parametrize("word", [lambda past: past, lambda past: past[-2:]], ids=["all", "last"])
+async def test_a_history_that_a_step_passes_on_reads_as_talk(start, model, llm, word):
+    remote = start(wording(llm, word))
+    model.play(lambda request: "They buzz.")
+    await remote.ask("Why?", after=await remote.ask("Bees?"))
+    assert model.requests[1].prompt == "Human: Bees?\nAI: They buzz.\nWhy?"
 
 
 async def test_a_draft_beside_the_answer_is_not_streamed(start, model, llm):
