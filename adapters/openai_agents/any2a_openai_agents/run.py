@@ -61,7 +61,10 @@ async def run_turn(
         outcome = Answer(str(cut), truncated=True)
     except _TRIPWIRES as error:
         # One that runs at a handoff trips after the first agent has answered the blocked message.
-        if isinstance(error, InputGuardrailTripwireTriggered) and history.earlier is not None:
+        can_undo = (
+            recorder.their_config.run_handoff_input_guardrails and history.earlier is not None
+        )
+        if can_undo and isinstance(error, InputGuardrailTripwireTriggered):
             history.items, history.agent = before
         if isinstance(error, OutputGuardrailTripwireTriggered) and _stops_at_tools(error):
             history.replace_unread_results(_BLOCKED)

@@ -1,6 +1,7 @@
 """Nothing gets ahead of a guardrail, and nothing that it blocked is kept."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 from agents import AgentHooks, GuardrailFunctionOutput, RunConfig, RunHooks, input_guardrail
@@ -85,6 +86,19 @@ def test_what_a_guardrail_blocks_at_a_handoff_is_not_remembered(make, model, hos
     assert blocked.state == State.REJECTED
     assert desk.ask_sync("Go on.", after=blocked).text == "With what?"
     assert model.requests[-1].transcript == "desk\nHi.\nHello.\nGo on."
+
+
+def test_a_helpers_guardrail_does_not_undo_a_tool_that_ran(
+    make, model, host, no_poison, check_stock
+):
+    helper = make(name="brewer", input_guardrails=[replace(no_poison, run_in_parallel=False)])
+    desk = host(make(check_stock, helper.as_tool("brew", "Brews.", failure_error_function=None)))
+    model.play([Call("check_stock", sku="TEA"), Call("brew", input="poison"), "Yes."])
+
+    blocked = ended(desk, "Count and brew.")
+    desk.ask_sync("Did you count?", after=blocked)
+
+    assert blocked.state == State.REJECTED and "41 of TEA" in model.requests[-1].transcript
 
 
 def test_a_guarded_agent_resumes_an_approval_after_handoffs_there_and_back(
